@@ -17,10 +17,10 @@ import numpy as np
 from forked import complete, workplace
 
 from lfan.extraction.recipe import Recipe
-from lfan.store.features import Features
 from lfan.store.folder import Store
 from lfan.store.shards import Entry
 from lfan.store.source import Source
+from lfan.structures import Features
 from lfan.training.loop import Trainer
 
 FRAMES, SIDE, BATCH = 32, 32, 32

@@ -17,7 +17,7 @@ from speed import cider, extraction, models
 from speed.side import Side
 from speed.work import Setting, Work
 
-from lfan.devices import has_bfloat16, pick_device
+from lfan.runtime.devices import has_bfloat16, pick_device
 
 TURNS = 3  # the sides alternate, so that a drift in the machine's speed touches both
 Build = Callable[[Setting], Work]

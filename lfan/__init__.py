@@ -6,20 +6,20 @@ The names here are the public Python interface. They load on first use, since mo
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from lfan.errors import LfanError
+from lfan.runtime.errors import LfanError
 
 if TYPE_CHECKING:
+    from lfan.apps.captioner import Alternative, Captioner
+    from lfan.apps.density.pipeline import density
+    from lfan.apps.inspection import inspect
+    from lfan.apps.pages.demo import serve
+    from lfan.apps.pages.report import report
+    from lfan.apps.sharing.push import push
+    from lfan.apps.subtitles import Segment, to_srt, to_vtt
+    from lfan.apps.sweeps.pipeline import sweep
     from lfan.extraction.pipeline import extract
-    from lfan.inference.captioner import Alternative, Captioner
-    from lfan.inference.subtitles import Segment, to_srt, to_vtt
-    from lfan.inspection import inspect
     from lfan.metrics.scoring import score
     from lfan.objectives.signcl import signcl_loss
-    from lfan.pages.demo import serve
-    from lfan.pages.report import report
-    from lfan.sharing.push import push
-    from lfan.sign_density.pipeline import density
-    from lfan.sweeps.pipeline import sweep
     from lfan.training.evaluation import evaluate
     from lfan.training.pipeline import train
     from lfan.video.reader import VideoError
@@ -46,22 +46,22 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Alternative": "lfan.inference.captioner",
-    "Captioner": "lfan.inference.captioner",
-    "Segment": "lfan.inference.subtitles",
+    "Alternative": "lfan.apps.captioner",
+    "Captioner": "lfan.apps.captioner",
+    "Segment": "lfan.apps.subtitles",
     "VideoError": "lfan.video.reader",
-    "density": "lfan.sign_density.pipeline",
+    "density": "lfan.apps.density.pipeline",
     "evaluate": "lfan.training.evaluation",
     "extract": "lfan.extraction.pipeline",
-    "inspect": "lfan.inspection",
-    "push": "lfan.sharing.push",
-    "report": "lfan.pages.report",
+    "inspect": "lfan.apps.inspection",
+    "push": "lfan.apps.sharing.push",
+    "report": "lfan.apps.pages.report",
     "score": "lfan.metrics.scoring",
-    "serve": "lfan.pages.demo",
+    "serve": "lfan.apps.pages.demo",
     "signcl_loss": "lfan.objectives.signcl",
-    "sweep": "lfan.sweeps.pipeline",
-    "to_srt": "lfan.inference.subtitles",
-    "to_vtt": "lfan.inference.subtitles",
+    "sweep": "lfan.apps.sweeps.pipeline",
+    "to_srt": "lfan.apps.subtitles",
+    "to_vtt": "lfan.apps.subtitles",
     "train": "lfan.training.pipeline",
 }
 

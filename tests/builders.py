@@ -7,11 +7,10 @@ import numpy as np
 import torch
 import yaml
 
-from lfan.data.batches import Stream
-from lfan.data.vocabulary import Vocabulary
 from lfan.inference.saved_model import ModelDescription, SavedModel
 from lfan.models.captioning import CaptioningModel, ModelConfig
-from lfan.store.features import Features, StreamShape
+from lfan.structures import Features, Stream, StreamShape
+from lfan.text.vocabulary import Vocabulary
 
 SHAPES = {
     "appearance": StreamShape(7, False),

@@ -5,7 +5,7 @@ import random
 from contextlib import suppress
 from copy import deepcopy
 
-from lfan.errors import LfanError
+from lfan.runtime.errors import LfanError
 
 SCALE = int(os.environ.get("LFAN_FUZZ_SCALE", "1"))
 NUMBERS = [*map(bytes.fromhex, ["00000000", "ffffffff", "7fffffff", "ffffff7f", "00000001"]), bytes(64)]

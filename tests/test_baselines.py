@@ -6,8 +6,8 @@ from torch.nn import functional as F
 
 from benchmarks.speed import peer_ways
 from benchmarks.speed.models import EndingAt
-from lfan.data.vocabulary import END, PAD
-from lfan.inference.search import SearchConfig, beam_search
+from lfan.decoding.search import SearchConfig, beam_search
+from lfan.text.vocabulary import END, PAD
 from tests.builders import random_streams, tiny_model
 
 SEARCHES = {"recurrent": peer_ways.search_slot_by_slot, "transformer": peer_ways.search_without_cache}

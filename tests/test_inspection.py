@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import lfan
-from lfan.errors import LfanError
+from lfan.runtime.errors import LfanError
 from tests.layouts import projects
 from tests.layouts.projects import COUNT, write_hdf5, write_regions
 

@@ -15,9 +15,9 @@ import lfan
 PACKAGE = Path(lfan.__file__).parent
 # Each may import those before it.
 LAYERS = [
-    *("errors", "files", "pickles", "processes", "prefetch", "progress", "devices", "config"),
-    *("video", "store", "extraction", "data", "metrics", "models", "inference", "objectives", "training"),
-    *("sign_density", "sweeps", "parts", "inspection", "sharing", "pages", "cli", "__init__", "__main__"),
+    *("runtime", "io", "structures", "config", "video", "store", "extraction", "text", "data", "metrics"),
+    *("models", "decoding", "inference", "objectives", "training", "parts", "apps", "cli"),
+    *("__init__", "__main__"),
 ]
 
 

@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 import lfan
-from lfan.errors import LfanError
 from lfan.inference.saved_model import SavedModel
+from lfan.runtime.errors import LfanError
 
 PAGE = (Path(__file__).parents[1] / "docs/parts.md").read_text(encoding="utf-8")
 EXAMPLE = dict(re.findall(r"```(\w+)\n(.*?)```", PAGE, flags=re.DOTALL))

@@ -3,7 +3,7 @@ from threading import Event
 import pytest
 import torch
 
-from lfan.prefetch import one_ahead
+from lfan.runtime.prefetch import one_ahead
 
 
 def test_the_next_item_is_begun_unasked_and_an_error_stays_with_its_item():

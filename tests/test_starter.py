@@ -7,11 +7,11 @@ import h5py
 import pytest
 
 import lfan
-from lfan.data.records import as_prediction_list
-from lfan.files import write_json
+from lfan.data.annotations.records import as_prediction_list
 from lfan.inference.predict import caption_features
 from lfan.inference.pretrained import STARTER, load_model
-from lfan.store.features import Features
+from lfan.io.files import write_json
+from lfan.structures import Features
 
 
 def test_it_is_small_and_holds_no_captions():

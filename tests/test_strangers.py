@@ -13,12 +13,12 @@ import yaml
 from safetensors.torch import load_file, save_file
 
 import lfan
-from lfan.errors import LfanError
 from lfan.inference.saved_model import SavedModel
 from lfan.inference.size_check import require_no_larger
 from lfan.models.captioning import CaptioningModel, ModelConfig
 from lfan.models.decoders import DECODERS
 from lfan.models.encoders import ENCODERS
+from lfan.runtime.errors import LfanError
 from lfan.training.run import Run
 from tests.builders import SHAPES, tiny_model_config
 from tests.damage import YAML_PIECES, damaged_copies, fuzz, mistyped_copies

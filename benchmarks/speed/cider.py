@@ -2,9 +2,9 @@
 
 from pycocoevalcap.cider.cider import Cider as CocoCider
 
-from lfan.data.annotations import group_by_video
-from lfan.data.dataset import data_root
-from lfan.data.records import read_records
+from lfan.config.paths import data_root
+from lfan.data.annotations.records import read_records
+from lfan.data.clips import group_by_video
 from lfan.metrics.cider import Cider, Rarity
 from lfan.metrics.ptb import tokenize
 

@@ -5,7 +5,7 @@ from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 from lfan.config.loading import load_yaml
-from lfan.data.dataset import data_root
+from lfan.config.paths import data_root
 from lfan.extraction import pipeline
 from lfan.extraction.featurizer import Featurizer
 from lfan.extraction.recipe import Recipe

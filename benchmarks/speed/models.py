@@ -11,16 +11,15 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from lfan.config.loading import load_yaml
-from lfan.data.batches import Stream, Streams, to_device
-from lfan.data.dataset import data_root
-from lfan.data.records import read_records
-from lfan.data.vocabulary import END, PAD, UNKNOWN
-from lfan.devices import mixed_precision
-from lfan.inference.search import SearchConfig, beam_search
+from lfan.config.paths import data_root
+from lfan.data.annotations.records import read_records
+from lfan.data.batches import to_device
+from lfan.decoding.search import SearchConfig, beam_search
 from lfan.models.captioning import CaptioningModel, ModelConfig
 from lfan.models.decoders.base import Decoder, Step
-from lfan.models.encoded import Encoded
-from lfan.store.features import StreamShape
+from lfan.runtime.devices import mixed_precision
+from lfan.structures import Encoded, Stream, Streams, StreamShape
+from lfan.text.vocabulary import END, PAD, UNKNOWN
 from lfan.training.optimisation import TrainingConfig, build_optimizer
 from lfan.training.step import descend
 

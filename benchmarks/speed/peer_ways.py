@@ -9,15 +9,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from lfan.data.batches import Streams
-from lfan.data.vocabulary import END, PAD, START, UNKNOWN
-from lfan.inference.search import NEVER_WRITTEN
+from lfan.decoding.search import NEVER_WRITTEN
 from lfan.models.captioning import CaptioningModel
 from lfan.models.decoders.attention import TrackKeys
 from lfan.models.decoders.cell import Cell, CellState
 from lfan.models.decoders.recurrent import RecurrentDecoder
-from lfan.models.encoded import Encoded, Memory, Tracks
-from lfan.models.packing import Packing
+from lfan.models.ops.packing import Packing
+from lfan.structures import Encoded, Memory, Streams, Tracks
+from lfan.text.vocabulary import END, PAD, START, UNKNOWN
 
 Cells = tuple[CellState, ...]
 

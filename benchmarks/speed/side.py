@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from lfan.devices import in_product_dtype, mixed_precision
+from lfan.runtime.devices import in_product_dtype, mixed_precision
 
 from .costs import flops_each, time_by_operator
 from .work import Setting, Work

@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import lfan
-from lfan.data.dataset import data_root
+from lfan.config.paths import data_root
 
 run, *overrides = sys.argv[1:]
 captions: dict[str, str] = {}

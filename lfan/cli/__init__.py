@@ -8,10 +8,10 @@ from io import TextIOWrapper
 from pathlib import Path
 from typing import cast
 
-from lfan import processes
 from lfan.cli.commands import app
 from lfan.cli.output import ConsoleHandler
-from lfan.errors import LfanError
+from lfan.runtime import processes
+from lfan.runtime.errors import LfanError
 
 
 def main() -> None:

@@ -11,12 +11,12 @@ import typer
 from typer import Option
 
 import lfan
+from lfan.apps.subtitles import SUBTITLE_FORMATS
 from lfan.cli.options import Device, Model, ModelOverrides, Videos
 from lfan.cli.output import print_json
-from lfan.errors import LfanError
-from lfan.files import write_text
-from lfan.inference.subtitles import SUBTITLE_FORMATS
-from lfan.progress import track
+from lfan.io.files import write_text
+from lfan.runtime.errors import LfanError
+from lfan.runtime.progress import track
 from lfan.video.discovery import find_videos
 
 Result = TypeVar("Result")

@@ -13,12 +13,12 @@ import yaml
 from typer import Argument, Option
 
 import lfan
-from lfan import processes
 from lfan.cli.caption import caption
 from lfan.cli.options import AsJson, Device, Encoding, Meteor, Model, ModelOverrides, Overrides, Videos
 from lfan.cli.output import print_json, print_scores
-from lfan.data.records import as_prediction_list
-from lfan.files import write_json
+from lfan.data.annotations.records import as_prediction_list
+from lfan.io.files import write_json
+from lfan.runtime import processes
 
 EXAMPLES_SHOWN = 5
 

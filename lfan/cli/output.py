@@ -5,7 +5,7 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
-from lfan.progress import console
+from lfan.runtime.progress import console
 
 
 class ConsoleHandler(logging.Handler):

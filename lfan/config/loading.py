@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from lfan.config.plain_yaml import parse_yaml, read_yaml
-from lfan.errors import LfanError
-from lfan.files import MAX_NESTING, nested_too_deeply
+from lfan.io.files import MAX_NESTING, nested_too_deeply
+from lfan.runtime.errors import LfanError
 
 # Top-level keys whose value may be the path of another YAML file.
 INCLUDING_KEYS = ("recipe",)

@@ -6,8 +6,8 @@ from typing import Any
 
 import yaml
 
-from lfan.errors import LfanError
-from lfan.files import MAX_NESTING, nested_too_deeply, read_text
+from lfan.io.files import MAX_NESTING, nested_too_deeply, read_text
+from lfan.runtime.errors import LfanError
 
 MAX_YAML_BYTES = 2**20  # both as saved and with its aliases written out
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self, Union, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from lfan.errors import LfanError
+from lfan.runtime.errors import LfanError
 
 Probability = Annotated[float, Field(ge=0, lt=1)]
 

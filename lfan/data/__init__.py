@@ -1,1 +1,1 @@
-"""Captions, vocabularies and batches."""
+"""From annotation files to batches."""

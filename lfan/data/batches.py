@@ -1,10 +1,6 @@
-"""Batches by video: a clip is read once and brings several captions.
+"""Batches by video: a clip is read once and brings several captions."""
 
-Shapes throughout the package: B videos, T frames, N regions a frame, C captions (or hypotheses) a video,
-L tokens, V vocabulary entries. A mask is True where there is data. Padded frames come last.
-"""
-
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -14,39 +10,10 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import Dataset
 
-from lfan.data.vocabulary import PAD
-from lfan.errors import LfanError
-from lfan.store.features import FeatureReader, Features
-
-
-@dataclass(frozen=True)
-class Stream:
-    """Frames: `values` [B, T, D], `mask` [B, T].
-
-    Regions: `values` [B, T, N, D], `mask` [B, T, N], `boxes` [B, T, N, 4].
-    """
-
-    values: Tensor
-    mask: Tensor
-    boxes: Tensor | None = None
-
-    def to(self, device: torch.device) -> Self:
-        """Move, then widen to float32, so that the transfer is of the stored half-size values."""
-        moved = self.map(lambda tensor: _move(tensor, device))
-        return replace(moved, values=moved.values.float())
-
-    def map(self, change: Callable[[Tensor], Tensor]) -> Self:
-        return type(self)(
-            change(self.values), change(self.mask), None if self.boxes is None else change(self.boxes)
-        )
-
-
-def _move(tensor: Tensor, device: torch.device) -> Tensor:
-    """Work on a GPU queues up behind the copy. Work on the CPU would not wait for it."""
-    return tensor.to(device, non_blocking=device.type == "cuda")
-
-
-Streams = Mapping[str, Stream]
+from lfan.runtime.errors import LfanError
+from lfan.store.features import FeatureReader
+from lfan.structures import Features, Stream, Streams, move
+from lfan.text.vocabulary import PAD
 
 
 def to_device(streams: Streams, device: torch.device) -> dict[str, Stream]:
@@ -83,7 +50,7 @@ class Batch:
     references: list[list[list[int]]]
 
     def to(self, device: torch.device) -> Self:
-        tensors: dict[str, Any] = {name: _move(tensor, device) for name, tensor in self._tensors().items()}
+        tensors: dict[str, Any] = {name: move(tensor, device) for name, tensor in self._tensors().items()}
         return replace(self, streams=to_device(self.streams, device), **tensors)
 
     def pin_memory(self) -> Self:

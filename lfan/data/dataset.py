@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,16 +9,17 @@ from typing import Any, Self
 
 from pydantic import PositiveInt, field_validator, model_validator
 
+from lfan.config.paths import data_path
 from lfan.config.schema import Config, without_nulls
-from lfan.data.annotations import Clip, group_by_video
+from lfan.data.annotations.records import Record, read_records, split_name
+from lfan.data.clips import Clip, group_by_video
 from lfan.data.drawn import DrawnConfig
 from lfan.data.ids import id_range, read_id_list, without_ending
 from lfan.data.joined import JoinedConfig
-from lfan.data.records import Record, read_records, split_name
-from lfan.errors import LfanError, some_of
-from lfan.store.features import StreamName
+from lfan.runtime.errors import LfanError, some_of
 from lfan.store.layouts import find_files
 from lfan.store.per_video import PerVideoReader
+from lfan.structures import StreamName
 
 SPLITS = ("train", "validation", "test")
 HELD_OUT_SHARE = 0.1  # for each of validation and test, when the annotations give no split
@@ -61,20 +61,6 @@ class DataConfig(Config):
                 "`row_ids` and `feature_frames` describe `features`; without those, set them to null"
             )
         return self
-
-
-def data_root(default: str = "data") -> Path:
-    return Path(os.environ.get("LFAN_DATA") or default).expanduser().absolute()
-
-
-def data_path(root: Path, name: str, key: str) -> Path:
-    path = root / Path(name).expanduser()
-    if not path.exists():
-        raise LfanError(
-            f"{key}: {path} does not exist. Relative paths start from LFAN_DATA, now {root}; "
-            "set that variable, or correct the path."
-        )
-    return path
 
 
 def open_features(config: DataConfig, root: Path) -> PerVideoReader:

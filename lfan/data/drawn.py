@@ -10,8 +10,8 @@ from PIL import Image, ImageDraw
 from pydantic import PositiveInt
 
 from lfan.config.schema import Config
-from lfan.files import atomic_path, write_text
-from lfan.progress import track
+from lfan.io.files import atomic_path, write_text
+from lfan.runtime.progress import track
 
 SIDE, FRAMES, FPS = 96, 12, 6
 COLOURS = {"red": "#e53935", "green": "#43c047", "blue": "#3c6cff", "yellow": "#fde335", "white": "#f5f5f5"}

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from lfan.errors import LfanError, some_of
-from lfan.files import read_text
-from lfan.pickles import PICKLE_SUFFIXES, read_plain_pickle
+from lfan.io.files import read_text
+from lfan.io.pickles import PICKLE_SUFFIXES, read_plain_pickle
+from lfan.runtime.errors import LfanError, some_of
 from lfan.video.discovery import VIDEO_SUFFIXES
 
 MAX_IDS_IN_RANGE = 1_000_000

@@ -8,8 +8,9 @@ import numpy as np
 from pydantic import PositiveInt, model_validator
 
 from lfan.config.schema import Config
-from lfan.data.annotations import Clip, Span
-from lfan.store.features import FeatureReader, Features, frame_count
+from lfan.data.clips import Clip, Span
+from lfan.store.features import FeatureReader, frame_count
+from lfan.structures import Features
 
 
 class JoinedConfig(Config):

@@ -13,11 +13,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from lfan.devices import mixed_precision
-from lfan.errors import LfanError
 from lfan.extraction.extractors.hub import NO_CODE, hub_loading
-from lfan.files import atomic_path
-from lfan.progress import track
+from lfan.io.files import atomic_path
+from lfan.runtime.devices import mixed_precision
+from lfan.runtime.errors import LfanError
+from lfan.runtime.progress import track
 
 GROUPS_PER_FILE = 256  # bounds the work that a kill can lose
 CAPTIONS_PER_PASS = 128

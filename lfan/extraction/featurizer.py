@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lfan.devices import mixed_precision
 from lfan.extraction.extractors import EXTRACTORS
 from lfan.extraction.extractors.base import Extractor, Regions
 from lfan.extraction.extractors.weights import RANDOM
 from lfan.extraction.recipe import Recipe
-from lfan.store.features import Features
+from lfan.runtime.devices import mixed_precision
+from lfan.structures import Features
 from lfan.video.reader import Video, VideoError
 
 log = logging.getLogger(__name__)

@@ -9,14 +9,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from lfan import processes
 from lfan.config.loading import load_yaml
-from lfan.devices import pick_device
-from lfan.errors import LfanError
 from lfan.extraction.featurizer import Featurizer
 from lfan.extraction.recipe import Recipe
-from lfan.prefetch import one_ahead
-from lfan.progress import track
+from lfan.runtime import processes
+from lfan.runtime.devices import pick_device
+from lfan.runtime.errors import LfanError
+from lfan.runtime.prefetch import one_ahead
+from lfan.runtime.progress import track
 from lfan.store.folder import Store, StoreReader
 from lfan.store.shards import Entry
 from lfan.store.source import Source

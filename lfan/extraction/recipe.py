@@ -7,10 +7,10 @@ import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from lfan.config.schema import Config, chosen_from, differences, without_nulls
-from lfan.errors import LfanError
 from lfan.extraction.extractors import EXTRACTORS
 from lfan.extraction.extractors.base import Extractor
-from lfan.store.features import StreamName
+from lfan.runtime.errors import LfanError
+from lfan.structures import StreamName
 from lfan.video.reader import Video
 
 ExtractorChoice = Annotated[Extractor.Config, chosen_from(EXTRACTORS)]

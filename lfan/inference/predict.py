@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 
 import torch
 
-from lfan.data.batches import Streams, stack_videos, to_device
-from lfan.data.vocabulary import END, PAD
-from lfan.devices import mixed_precision
-from lfan.errors import LfanError
+from lfan.data.batches import stack_videos, to_device
+from lfan.decoding.search import SearchConfig, search
 from lfan.inference.saved_model import SavedModel
-from lfan.inference.search import SearchConfig, search
 from lfan.metrics.cider import agreement
-from lfan.store.features import Features
+from lfan.runtime.devices import mixed_precision
+from lfan.runtime.errors import LfanError
+from lfan.structures import Features, Streams
+from lfan.text.vocabulary import END, PAD
 
 HYPOTHESES_AT_ONCE = 1024  # bounds the memory of a search with many samples
 

@@ -10,7 +10,6 @@ from huggingface_hub import HfApi
 
 from lfan.config.loading import with_overrides
 from lfan.config.schema import differences
-from lfan.errors import LfanError
 from lfan.inference.saved_model import (
     CORPUS,
     DESCRIPTION,
@@ -21,6 +20,7 @@ from lfan.inference.saved_model import (
     ModelDescription,
     SavedModel,
 )
+from lfan.runtime.errors import LfanError
 
 STARTER = Path(__file__).parents[1] / "starter"
 MODEL_FILES = [DESCRIPTION, VOCABULARY, WEIGHTS, RARITY, CORPUS, PROFILES]

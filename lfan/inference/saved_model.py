@@ -13,16 +13,16 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 
 from lfan.config.schema import Config
-from lfan.data.vocabulary import Vocabulary
-from lfan.errors import LfanError
+from lfan.decoding.search import SearchConfig
 from lfan.extraction.recipe import Recipe
-from lfan.files import atomic_path, read_json, read_versioned, write_json
-from lfan.inference.search import SearchConfig
 from lfan.inference.size_check import require_no_larger
+from lfan.io.files import atomic_path, read_json, read_versioned, write_json
 from lfan.metrics.cider import Rarity
 from lfan.metrics.profiles import Profiles
 from lfan.models.captioning import CaptioningModel, ModelConfig
-from lfan.store.features import StreamShape
+from lfan.runtime.errors import LfanError
+from lfan.structures import StreamShape
+from lfan.text.vocabulary import Vocabulary
 
 FORMAT_VERSION = 1
 MODEL_FOLDER = "model"  # inside a run

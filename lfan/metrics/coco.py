@@ -10,10 +10,10 @@ from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
 from lfan.config.schema import PartConfig
-from lfan.errors import LfanError
 from lfan.metrics.meteor import meteor
 from lfan.metrics.ptb import tokenize
 from lfan.metrics.scorer import Scorer, Scores
+from lfan.runtime.errors import LfanError
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from importlib.resources import files
 from pathlib import Path
 
-from lfan.errors import LfanError
+from lfan.runtime.errors import LfanError
 
 # Generous, so that only a Java that is stuck meets the limit.
 _START_SECONDS = 120.0

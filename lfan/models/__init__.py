@@ -1,4 +1,4 @@
 """Encoders and decoders. They know nothing of files, the command line or training.
 
-Shapes use the letters of `lfan.data.batches`; d is an encoder's width and H a recurrent cell's.
+Shapes use the letters of `lfan.structures`; d is an encoder's width and H a recurrent cell's.
 """

@@ -10,17 +10,15 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from lfan.config.schema import Config, chosen_from
-from lfan.data.batches import Streams
-from lfan.data.vocabulary import PAD, START
 from lfan.models.decoders import DECODERS
 from lfan.models.decoders.base import Decoder
-from lfan.models.encoded import Encoded
 from lfan.models.encoders import ENCODERS
 from lfan.models.encoders.base import Encoder
 from lfan.models.gloss_head import GlossHead
-from lfan.models.inputs import InputConfig, InputTransform
+from lfan.models.layers.inputs import InputConfig, InputTransform
 from lfan.models.retrieval import MEMORY, Retrieval, RetrievalConfig, RetrievedMemory
-from lfan.store.features import StreamShape
+from lfan.structures import Encoded, Streams, StreamShape
+from lfan.text.vocabulary import PAD, START
 
 
 class ModelConfig(Config):

@@ -2,8 +2,8 @@
 
 from torch import Tensor, nn
 
-from lfan.models.encoded import Memory
-from lfan.models.masking import zero_padding
+from lfan.models.layers.masking import zero_padding
+from lfan.structures import Memory
 
 CONTEXT_FRAMES = 9
 

@@ -9,10 +9,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from lfan.config.schema import Config
-from lfan.data.batches import Stream, Streams
-from lfan.models.encoded import Memory
-from lfan.models.masking import masked_mean
-from lfan.store.features import StreamName, StreamShape
+from lfan.models.layers.masking import masked_mean
+from lfan.structures import Memory, Stream, StreamName, Streams, StreamShape
 
 MEMORY = "retrieved"
 

@@ -9,16 +9,16 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 from torch import Tensor
 from torch.nn import functional as F
 
-from lfan import processes
 from lfan.config.schema import Config, Probability
 from lfan.data.batches import Batch
-from lfan.data.vocabulary import PAD
-from lfan.devices import sum_over_processes
+from lfan.decoding.search import sample, surprise_of_samples
 from lfan.inference.saved_model import SavedModel
-from lfan.inference.search import sample, surprise_of_samples
 from lfan.metrics.cider import Cider
-from lfan.models.encoded import Encoded
 from lfan.objectives.signcl import Variant, anchor_frames, anchors_and_negatives, signcl_loss
+from lfan.runtime import processes
+from lfan.runtime.devices import sum_over_processes
+from lfan.structures import Encoded
+from lfan.text.vocabulary import PAD
 
 FEW_ANCHORS_WITH_NEGATIVES = 0.5
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from lfan.store.features import FeatureReader, Features
+from lfan.store.features import FeatureReader
+from lfan.structures import Features
 
 
 class CachedReader:

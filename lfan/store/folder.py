@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
-from lfan.errors import LfanError
-from lfan.files import read_json, read_versioned, remove_partial_files, write_json
-from lfan.store.features import Features
+from lfan.io.files import read_json, read_versioned, remove_partial_files, write_json
+from lfan.runtime.errors import LfanError
 from lfan.store.shards import FORMAT_VERSION, Entry, Location, read_index, write_shard
+from lfan.structures import Features
 
 HEADER = "store.json"
 RECIPE = "recipe.json"

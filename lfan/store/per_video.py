@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from lfan.errors import LfanError
-from lfan.store.features import Features
+from lfan.runtime.errors import LfanError
 from lfan.store.layouts import open_files
 from lfan.store.layouts.base import FeatureFile, Outline, check_size
+from lfan.structures import Features
 
 
 class ForeignStream:

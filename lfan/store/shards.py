@@ -11,11 +11,11 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from lfan.errors import LfanError
-from lfan.files import atomic_path
-from lfan.store.features import Features
+from lfan.io.files import atomic_path
+from lfan.runtime.errors import LfanError
 from lfan.store.shard_checks import require_matching_rows, require_self_contained, require_sound_text
 from lfan.store.source import Source
+from lfan.structures import Features
 
 FORMAT_VERSION = 1
 FEATURE_DATASETS = ("values", "boxes", "mask")

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 from pydantic import PositiveInt
 
+from lfan.config.paths import data_path
 from lfan.config.schema import Config
-from lfan.data.annotations import Clip, group_by_video
-from lfan.data.dataset import data_path
-from lfan.data.records import read_records
-from lfan.errors import LfanError, some_of
+from lfan.data.annotations.records import read_records
+from lfan.data.clips import Clip, group_by_video
 from lfan.extraction.caption_keys import CaptionEmbedder
+from lfan.runtime.errors import LfanError, some_of
 
 log = logging.getLogger(__name__)
 

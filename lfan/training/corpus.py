@@ -10,16 +10,17 @@ from pathlib import Path
 
 import numpy as np
 
-from lfan import processes
-from lfan.data.annotations import Clip
-from lfan.data.dataset import data_path, match_files, open_features, read_splits
+from lfan.config.paths import data_path
+from lfan.data.clips import Clip
+from lfan.data.dataset import match_files, open_features, read_splits
 from lfan.data.drawn import draw_dataset
 from lfan.data.ids import read_id_map
 from lfan.data.joined import JoinedReader, join_clips
-from lfan.devices import pick_device
-from lfan.errors import LfanError, some_of
 from lfan.extraction.caption_keys import CaptionEmbedder
 from lfan.extraction.pipeline import fill_store, open_reader
+from lfan.runtime import processes
+from lfan.runtime.devices import pick_device
+from lfan.runtime.errors import LfanError, some_of
 from lfan.store.features import FeatureReader
 from lfan.store.folder import Store, StoreReader
 from lfan.store.per_video import PerVideoReader

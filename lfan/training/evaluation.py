@@ -7,18 +7,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from lfan import processes
+from lfan.config.paths import data_root
 from lfan.config.schema import differences
-from lfan.data.annotations import Clip
-from lfan.data.dataset import data_root
-from lfan.data.records import split_name
-from lfan.devices import pick_device
-from lfan.errors import LfanError, some_of
+from lfan.data.annotations.records import split_name
+from lfan.data.clips import Clip
+from lfan.decoding.search import SearchConfig
 from lfan.inference.predict import caption_features
 from lfan.inference.saved_model import SavedModel
-from lfan.inference.search import SearchConfig
 from lfan.metrics.scorer import Scores
-from lfan.progress import track
+from lfan.runtime import processes
+from lfan.runtime.devices import pick_device
+from lfan.runtime.errors import LfanError, some_of
+from lfan.runtime.progress import track
 from lfan.store.features import FeatureReader
 from lfan.training.corpus import Corpus, CorpusPlan
 from lfan.training.experiment import Experiment

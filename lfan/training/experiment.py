@@ -8,15 +8,15 @@ from pydantic import Field, model_validator
 
 from lfan.config.loading import load_yaml
 from lfan.config.schema import Config, PartConfig, chosen_from
-from lfan.data.annotations import Clip
+from lfan.data.clips import Clip
 from lfan.data.dataset import DataConfig
-from lfan.data.vocabulary import TextConfig
+from lfan.decoding.search import SearchConfig
 from lfan.extraction.recipe import Recipe
-from lfan.inference.search import SearchConfig
 from lfan.metrics import SCORERS
 from lfan.metrics.scorer import Scorer
 from lfan.models.captioning import ModelConfig
 from lfan.objectives.losses import ObjectivesConfig
+from lfan.text.vocabulary import TextConfig
 from lfan.training.caption_corpus import CaptionCorpusConfig
 from lfan.training.optimisation import TrainingConfig
 

@@ -8,15 +8,16 @@ from pathlib import Path
 
 import torch
 
-from lfan.data.annotations import Clip
-from lfan.data.batches import Streams, stack_videos, to_device
-from lfan.data.vocabulary import END, Vocabulary
-from lfan.data.word_vectors import load_word_vectors, locate_word_vectors
-from lfan.errors import LfanError, some_of
+from lfan.data.batches import stack_videos, to_device
+from lfan.data.clips import Clip
 from lfan.inference.saved_model import ModelDescription, SavedModel
 from lfan.metrics.cider import Rarity
 from lfan.metrics.profiles import Profiles
-from lfan.store.features import StreamShape, frame_count
+from lfan.runtime.errors import LfanError, some_of
+from lfan.store.features import frame_count
+from lfan.structures import Streams, StreamShape
+from lfan.text.vocabulary import END, Vocabulary
+from lfan.text.word_vectors import load_word_vectors, locate_word_vectors
 from lfan.training.corpus import Corpus
 from lfan.training.experiment import Experiment, StartConfig
 from lfan.training.lessons import lesson_clips

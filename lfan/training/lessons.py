@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lfan.data.annotations import Clip
 from lfan.data.batches import Lesson, TrainingBatches
-from lfan.data.vocabulary import TextConfig
+from lfan.data.clips import Clip
 from lfan.inference.saved_model import SavedModel
 from lfan.metrics.cider import Rarity, Tokens, agreement
+from lfan.text.vocabulary import TextConfig
 from lfan.training.corpus import Corpus
 from lfan.training.experiment import Experiment
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import torch
 from torch.utils.data import DataLoader
 
-from lfan import processes
 from lfan.data.batches import Batch, Plan, TrainingBatches
-from lfan.errors import LfanError
-from lfan.prefetch import one_ahead
-from lfan.progress import track
+from lfan.runtime import processes
+from lfan.runtime.errors import LfanError
+from lfan.runtime.prefetch import one_ahead
+from lfan.runtime.progress import track
 
 
 def load_batches(

@@ -12,13 +12,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lfan import processes
 from lfan.data.batches import Batch, Plan
-from lfan.devices import sum_over_processes
-from lfan.errors import LfanError, some_of
-from lfan.files import write_json
 from lfan.inference.saved_model import SavedModel
+from lfan.io.files import write_json
 from lfan.models.captioning import CaptioningModel
+from lfan.runtime import processes
+from lfan.runtime.devices import sum_over_processes
+from lfan.runtime.errors import LfanError, some_of
 from lfan.store.cache import CachedReader
 from lfan.training.corpus import Corpus
 from lfan.training.evaluation import predict

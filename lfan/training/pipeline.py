@@ -7,10 +7,11 @@ from pathlib import Path
 
 import torch
 
-from lfan import processes
-from lfan.data.dataset import SPLITS, data_root
-from lfan.devices import pick_device
+from lfan.config.paths import data_root
+from lfan.data.dataset import SPLITS
 from lfan.inference.saved_model import SavedModel
+from lfan.runtime import processes
+from lfan.runtime.devices import pick_device
 from lfan.training.corpus import Corpus, CorpusPlan
 from lfan.training.evaluation import Evaluation, evaluate_split
 from lfan.training.experiment import Experiment

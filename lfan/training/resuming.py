@@ -9,11 +9,11 @@ from pathlib import Path
 
 import yaml
 
-from lfan import processes
 from lfan.config.schema import differences
-from lfan.errors import LfanError
-from lfan.files import exclusive, remove_partial_files, write_json, write_text
 from lfan.inference.saved_model import MODEL_FOLDER, WEIGHTS
+from lfan.io.files import exclusive, remove_partial_files, write_json, write_text
+from lfan.runtime import processes
+from lfan.runtime.errors import LfanError
 from lfan.training.corpus import Corpus
 from lfan.training.experiment import Experiment
 from lfan.training.run import FORMAT_VERSION, HEADER, Run

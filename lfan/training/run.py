@@ -9,17 +9,17 @@ from typing import Any
 import torch
 from pydantic import BaseModel
 
-from lfan.data.records import as_prediction_list
-from lfan.errors import LfanError
-from lfan.files import (
+from lfan.data.annotations.records import as_prediction_list
+from lfan.inference.saved_model import MODEL_FOLDER
+from lfan.io.files import (
     atomic_path,
     read_json_as,
     read_versioned,
     write_json,
 )
-from lfan.inference.saved_model import MODEL_FOLDER
 from lfan.metrics import SCORERS
 from lfan.metrics.scorer import Scores
+from lfan.runtime.errors import LfanError
 from lfan.store.folder import RECIPE
 from lfan.training.corpus import Corpus
 from lfan.training.experiment import Experiment

@@ -6,11 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from lfan import processes
 from lfan.data.batches import Batch
-from lfan.devices import mixed_precision
 from lfan.inference.saved_model import SavedModel
 from lfan.objectives.losses import ObjectivesConfig
+from lfan.runtime import processes
+from lfan.runtime.devices import mixed_precision
 from lfan.training.optimisation import TrainingConfig
 
 

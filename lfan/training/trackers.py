@@ -6,8 +6,8 @@ from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from typing import Any
 
-from lfan import processes
-from lfan.errors import LfanError
+from lfan.runtime import processes
+from lfan.runtime.errors import LfanError
 from lfan.training.experiment import Experiment
 from lfan.training.run import Run
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from lfan.errors import LfanError
+from lfan.runtime.errors import LfanError
 from lfan.video.frame_folder import numbered_pictures
 
 VIDEO_SUFFIXES = frozenset(

@@ -17,7 +17,7 @@ from av.video.reformatter import VideoReformatter
 from av.video.stream import VideoStream
 from PIL import Image
 
-from lfan.errors import LfanError
+from lfan.runtime.errors import LfanError
 
 MAX_FRAME_PIXELS = 8192 * 8192
 MAX_ASPECT = 32  # extractors scale the short side up, which would make a sliver enormous

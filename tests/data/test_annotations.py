@@ -5,12 +5,12 @@ import pickle
 import pytest
 
 import lfan
-from lfan.data.annotations import Span, group_by_video
+from lfan.apps.density.instances import read_spans
+from lfan.data.annotations.records import read_records
+from lfan.data.clips import Span, group_by_video
 from lfan.data.dataset import DataConfig, match_files, read_splits
 from lfan.data.ids import read_id_map
-from lfan.data.records import read_records
-from lfan.errors import LfanError
-from lfan.sign_density.instances import read_spans
+from lfan.runtime.errors import LfanError
 from lfan.video.discovery import find_videos
 
 PAIRS = [("007", "Ein Bär, der läuft"), ("007", "null"), ("1e5", '他说 "hi"')]

@@ -3,10 +3,10 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from lfan.data.annotations import Clip
 from lfan.data.batches import Lesson, TrainingBatches
-from lfan.data.vocabulary import TextConfig, Vocabulary
-from lfan.store.features import Features
+from lfan.data.clips import Clip
+from lfan.structures import Features
+from lfan.text.vocabulary import TextConfig, Vocabulary
 
 
 def test_an_epoch_gives_every_caption_once_beside_its_own_video():

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 import lfan
+from lfan.apps.density.instances import read_spans
 from lfan.data.ids import read_id_list, read_id_map
-from lfan.data.vocabulary import Vocabulary
-from lfan.data.word_vectors import load_word_vectors
-from lfan.sign_density.instances import read_spans
+from lfan.text.vocabulary import Vocabulary
+from lfan.text.word_vectors import load_word_vectors
 from tests.damage import JSON_PIECES, NUMBERS, damaged_copies, fuzz, mistyped_copies
 from tests.layouts import projects
 

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 import torch
 
-from lfan import pickles
-from lfan.errors import LfanError
-from lfan.pickles import read_plain_pickle
+from lfan.io import pickles
+from lfan.io.pickles import read_plain_pickle
+from lfan.runtime.errors import LfanError
 
 
 class Call:

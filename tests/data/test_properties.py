@@ -9,9 +9,9 @@ import unicodedata
 
 import pytest
 
-from lfan.data.records import read_records
-from lfan.data.tokenizers import Tokenizer
-from lfan.data.vocabulary import END, SPECIAL_TOKENS, TextConfig, Vocabulary
+from lfan.data.annotations.records import read_records
+from lfan.text.splitting import Splitter
+from lfan.text.vocabulary import END, SPECIAL_TOKENS, TextConfig, Vocabulary
 
 PIECES = [
     *("a", "Cat", "null", "NA", "007", "1e5", "Straße", "gru\u0308n", "İ", "他", "四岁", "बिल्ली", "🙂"),
@@ -107,7 +107,7 @@ def letters(text):
 @pytest.mark.parametrize("verbatim", [False, True])
 @pytest.mark.parametrize("tokens", ["word", "character"])
 def test_tokens_keep_every_letter_and_are_stable(captions, tokens, verbatim):
-    tokenizer = Tokenizer(tokens=tokens, verbatim=verbatim)
+    tokenizer = Splitter(tokens=tokens, verbatim=verbatim)
     for caption in captions:
         split = tokenizer.split(caption)
         assert letters("".join(split)) == letters(caption if verbatim else caption.lower())

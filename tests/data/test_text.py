@@ -8,10 +8,10 @@ from gensim.models import KeyedVectors
 from gensim.test.utils import datapath
 from tokenizers import BertWordPieceTokenizer
 
-from lfan.data.tokenizers import Tokenizer
-from lfan.data.vocabulary import END, UNKNOWN, TextConfig, Vocabulary
-from lfan.data.word_vectors import load_word_vectors
-from lfan.errors import LfanError
+from lfan.runtime.errors import LfanError
+from lfan.text.splitting import Splitter
+from lfan.text.vocabulary import END, UNKNOWN, TextConfig, Vocabulary
+from lfan.text.word_vectors import load_word_vectors
 from tests.builders import tiny_model
 
 GLOVE = Path(datapath("test_glove.txt"))  # real GloVe vectors, 50 wide
@@ -27,7 +27,7 @@ GLOVE = Path(datapath("test_glove.txt"))  # real GloVe vectors, 50 wide
     ],
 )
 def test_words_lose_case_and_punctuation_but_no_letters(caption, words):
-    assert Tokenizer().split(caption) == words
+    assert Splitter().split(caption) == words
 
 
 def test_rare_words_are_unknown_and_long_captions_are_cut(tmp_path):

@@ -13,9 +13,9 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
-from lfan.errors import LfanError
 from lfan.extraction.extractors.i3d_network import _pad_same, inception_i3d
 from lfan.extraction.extractors.weights import read_state_dict
+from lfan.runtime.errors import LfanError
 
 TOWER = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
 VISION = TOWER | {"image_size": 32, "patch_size": 16}

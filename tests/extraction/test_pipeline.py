@@ -8,10 +8,10 @@ import pytest
 from PIL import Image
 
 import lfan
-from lfan.errors import LfanError
 from lfan.extraction import pipeline
 from lfan.extraction.extractors.difference import FrameDifference
 from lfan.extraction.recipe import Recipe
+from lfan.runtime.errors import LfanError
 from lfan.store.folder import Store, StoreReader
 from lfan.video.reader import Video
 from tests.builders import GREY_STEP, TINY_RECIPE, numbered_frames, write_video, write_yaml

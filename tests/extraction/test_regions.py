@@ -12,9 +12,9 @@ from torchvision.models.detection import fasterrcnn_resnet50_fpn
 from torchvision.ops import box_iou
 from torchvision.transforms.functional import pil_to_tensor
 
-from lfan.errors import LfanError
 from lfan.extraction.extractors.regions import cell_regions, pad_regions
 from lfan.extraction.extractors.torchvision_rcnn import TorchvisionRegions
+from lfan.runtime.errors import LfanError
 
 HAS_DETECTRON2 = importlib.util.find_spec("detectron2") is not None
 needs_detectron2 = pytest.mark.skipif(not HAS_DETECTRON2, reason="needs detectron2: see environment.yml")

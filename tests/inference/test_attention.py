@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 import torch
 
-from lfan.data.vocabulary import END, START
-from lfan.inference.attention import trace
+from lfan.apps.attention import trace
+from lfan.apps.pages.view import clip_view
+from lfan.decoding.search import SearchConfig
 from lfan.inference.predict import rank_captions
-from lfan.inference.search import SearchConfig
-from lfan.pages.view import clip_view
+from lfan.text.vocabulary import END, START
 from tests.builders import random_streams, tiny_saved_model, video_of
 
 FRAMES = 3  # as many as the tiny LFAN has latent nodes

@@ -7,10 +7,10 @@ import pytest
 import torch
 
 import lfan
-from lfan.data.vocabulary import END, PAD, START, UNKNOWN
-from lfan.inference.search import SearchConfig, beam_search, sample
-from lfan.inference.search import search as search_and_sample
+from lfan.decoding.search import SearchConfig, beam_search, sample
+from lfan.decoding.search import search as search_and_sample
 from lfan.models.decoders import DECODERS
+from lfan.text.vocabulary import END, PAD, START, UNKNOWN
 from tests.builders import map_streams, random_streams, tiny_model
 
 every_decoder = pytest.mark.parametrize("decoder", DECODERS.built_in)

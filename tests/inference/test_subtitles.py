@@ -9,7 +9,7 @@ import srt
 import webvtt
 
 import lfan
-from lfan.inference.subtitles import WORD_JOINER, merge_repeats
+from lfan.apps.subtitles import WORD_JOINER, merge_repeats
 from lfan.video.excerpts import excerpts
 from lfan.video.reader import Video
 from lfan.video.shots import find_spans

@@ -4,7 +4,7 @@ import h5py
 import numpy as np
 import pytest
 
-from lfan.errors import LfanError
+from lfan.runtime.errors import LfanError
 from lfan.store.layouts import arrays
 from lfan.store.per_video import PerVideoReader
 from tests.layouts.projects import write_hdf5, write_pickle

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import lfan
+from lfan.data.annotations.records import read_records
 from lfan.data.dataset import SPLITS, DataConfig, open_features
-from lfan.data.records import read_records
-from lfan.errors import LfanError
+from lfan.runtime.errors import LfanError
 from lfan.training.corpus import CorpusPlan
 from lfan.training.experiment import Experiment
 from tests.builders import TINY_PARTS, tiny_model_config, write_yaml

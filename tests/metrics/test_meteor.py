@@ -7,9 +7,9 @@ import pytest
 from pycocoevalcap.meteor.meteor import Meteor
 
 import lfan
-from lfan.errors import LfanError
 from lfan.metrics import meteor as meteor_module
 from lfan.metrics.meteor import java_available, meteor
+from lfan.runtime.errors import LfanError
 
 needs_java = pytest.mark.skipif(shutil.which("java") is None, reason="needs Java")
 

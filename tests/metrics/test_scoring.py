@@ -4,9 +4,9 @@ import pytest
 import sacrebleu
 
 import lfan
-from lfan.errors import LfanError
 from lfan.metrics import SCORERS
 from lfan.metrics.meteor import java_available
+from lfan.runtime.errors import LfanError
 
 REFERENCES = (
     "vid1\ta man cuts an onion\nvid1\ta cook chops\nvid2\ta cat sleeps on a bed\nvid3\ttwo dogs run fast\n"

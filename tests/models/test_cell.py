@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from lfan.models.decoders.cell import Cell
-from lfan.models.packing import Packing
-from lfan.models.reused import Reused
+from lfan.models.ops.packing import Packing
+from lfan.models.ops.reused import Reused
 
 
 @pytest.mark.parametrize("kind", ["lstm", "gru"])

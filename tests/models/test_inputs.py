@@ -1,7 +1,7 @@
 import torch
 
-from lfan.data.batches import Stream
-from lfan.models.inputs import InputConfig, InputTransform
+from lfan.models.layers.inputs import InputConfig, InputTransform
+from lfan.structures import Stream
 from tests.builders import SHAPES, map_streams, random_streams
 
 

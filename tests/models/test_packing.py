@@ -4,10 +4,10 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from lfan.data.vocabulary import END, PAD
-from lfan.inference.search import SearchConfig, search
+from lfan.decoding.search import SearchConfig, search
 from lfan.models.decoders import DECODERS
-from lfan.models.packing import Packing
+from lfan.models.ops.packing import Packing
+from lfan.text.vocabulary import END, PAD
 from tests.builders import random_streams, random_targets, tiny_model
 
 pytestmark = pytest.mark.parametrize("decoder", DECODERS.built_in)
@@ -44,7 +44,7 @@ def test_ranking_the_logits_in_blocks(decoder, monkeypatch):
     model = tiny_model(decoder={"type": decoder}, jolt=0.4)
     encoded, config = model.encode(random_streams(videos=6)), SearchConfig(beam=4, max_tokens=9, no_repeat=2)
     at_once = search(model.decoder, encoded, config)
-    monkeypatch.setattr("lfan.inference.search.CACHED_LOGITS", 5 * model.decoder.embedding.num_embeddings)
+    monkeypatch.setattr("lfan.decoding.search.CACHED_LOGITS", 5 * model.decoder.embedding.num_embeddings)
     torch.testing.assert_close(search(model.decoder, encoded, config), at_once)
 
 

@@ -6,12 +6,13 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from lfan.data.batches import Stream, to_device
-from lfan.data.vocabulary import START
-from lfan.errors import LfanError
-from lfan.inference.search import SearchConfig, beam_search
+from lfan.data.batches import to_device
+from lfan.decoding.search import SearchConfig, beam_search
 from lfan.models.decoders.transformer import TransformerDecoder
 from lfan.models.encoders import ENCODERS
+from lfan.runtime.errors import LfanError
+from lfan.structures import Stream
+from lfan.text.vocabulary import START
 from tests.builders import SHAPES, map_streams, random_streams, random_targets, tiny_model
 
 BASELINE = {"graph": None} | dict.fromkeys(["fusion", "bilstm", "positions", "latent", "alignment"], False)

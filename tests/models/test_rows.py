@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from lfan.models.rows import take_rows
+from lfan.models.ops.rows import take_rows
 
 
 @pytest.mark.parametrize("leading", [(1,), (3,), (2, 4)])

@@ -2,11 +2,11 @@ import pytest
 import torch
 from mambapy.vim import MambaConfig, VMambaBlock
 
-from lfan.errors import LfanError
 from lfan.models.encoders.st2.encoder import joined_places
 from lfan.models.encoders.st2.mixers import MIXERS, DbmMixer, VimMixer
 from lfan.models.encoders.st2.scan import Scan
-from lfan.models.transformer import EncoderBlock, TransformerConfig
+from lfan.models.layers.transformer import EncoderBlock, TransformerConfig
+from lfan.runtime.errors import LfanError
 from tests.builders import random_streams, random_targets, tiny_model
 
 WIDTH = 24

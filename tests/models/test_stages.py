@@ -6,9 +6,7 @@ import pytest
 import torch
 from torch_geometric.nn import GCNConv
 
-from lfan.data.batches import Stream
 from lfan.models.decoders.attention import TrackAttention
-from lfan.models.encoded import Memory, Tracks
 from lfan.models.encoders.lfan.alignment import align_tracks
 from lfan.models.encoders.lfan.bilstm import BiLstm
 from lfan.models.encoders.lfan.box_kernel import box_kernel
@@ -17,9 +15,10 @@ from lfan.models.encoders.lfan.fusion import RelationFusion
 from lfan.models.encoders.lfan.latent import LatentGraph
 from lfan.models.encoders.lfan.messages import RegionMessages
 from lfan.models.encoders.lfan.region_graphs import RegionGcn
-from lfan.models.masking import SetNorm
-from lfan.models.packing import Packing
-from lfan.models.positions import sinusoidal_positions
+from lfan.models.layers.masking import SetNorm
+from lfan.models.layers.positions import sinusoidal_positions
+from lfan.models.ops.packing import Packing
+from lfan.structures import Memory, Stream, Tracks
 from tests.builders import random_streams
 
 

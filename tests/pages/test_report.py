@@ -8,8 +8,8 @@ from PIL import Image
 from pycocoevalcap.cider.cider import Cider
 
 import lfan
-from lfan.pages import ASSETS
-from lfan.pages.view import clip_view
+from lfan.apps.pages import ASSETS
+from lfan.apps.pages.view import clip_view
 from lfan.video.reader import Video
 from tests.builders import (
     random_streams,

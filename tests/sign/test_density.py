@@ -7,9 +7,9 @@ import pytest
 from PIL import Image
 
 import lfan
-from lfan.errors import LfanError
-from lfan.sign_density import ratio
-from lfan.sign_density.alignment import forced_path, peak_frames
+from lfan.apps.density import ratio
+from lfan.apps.density.alignment import forced_path, peak_frames
+from lfan.runtime.errors import LfanError
 
 
 def test_the_ratio_equals_its_definition(monkeypatch):

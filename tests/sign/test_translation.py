@@ -7,8 +7,8 @@ import pytest
 import torch
 
 import lfan
-from lfan.errors import LfanError
 from lfan.inference.saved_model import SavedModel
+from lfan.runtime.errors import LfanError
 from lfan.store.per_video import PerVideoReader
 from lfan.training.evaluation import open_run
 from lfan.training.run import Run

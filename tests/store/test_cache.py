@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from lfan.store.cache import CachedReader
-from lfan.store.features import Features
+from lfan.structures import Features
 
 
 class Source:

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 import lfan
-from lfan.errors import LfanError
 from lfan.extraction.pipeline import open_reader
 from lfan.extraction.recipe import Recipe
-from lfan.store.features import Features
+from lfan.runtime.errors import LfanError
 from lfan.store.folder import Store
 from lfan.store.shards import Entry
 from lfan.store.source import Source
+from lfan.structures import Features
 from tests.damage import JSON_PIECES, damaged_copies, fuzz
 
 RECIPE = Recipe.parse({"frames": 2, "streams": {"regions": "detr"}}, "test")

@@ -10,9 +10,9 @@ import torch
 from filelock import FileLock
 
 import lfan
-from lfan.errors import LfanError
-from lfan.sweeps import jobs
-from lfan.sweeps.plan import plan_sweep
+from lfan.apps.sweeps import jobs
+from lfan.apps.sweeps.plan import plan_sweep
+from lfan.runtime.errors import LfanError
 from tests.sweeps.test_sweep import count_calls, scores
 
 
@@ -40,7 +40,7 @@ def refusing_slurm(tmp_path, monkeypatch):
 def test_local_jobs_give_the_table_of_one_process(sweep_file, tmp_path, monkeypatch, cli):
     alone = lfan.sweep(sweep_file, out=tmp_path / "alone", meteor=False)
     monkeypatch.setenv("OMP_NUM_THREADS", str(torch.get_num_threads()))  # rounding follows the threads
-    trained_here = count_calls(monkeypatch, lfan.sweeps.pipeline, "train_experiment")
+    trained_here = count_calls(monkeypatch, lfan.apps.sweeps.pipeline, "train_experiment")
     result = cli("sweep", sweep_file, "--out", tmp_path / "out", "--no-meteor", "--jobs", 2)
     assert (result.code, trained_here) == (1, [])
     assert f"explodes, seed 0 failed: {alone.failed['explodes, seed 0']}" in result.err

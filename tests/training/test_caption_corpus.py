@@ -10,13 +10,13 @@ from torch.nn import functional as F
 
 import lfan
 from lfan.data.batches import stack_videos, to_device
-from lfan.data.vocabulary import END
-from lfan.errors import LfanError
+from lfan.decoding.search import search
 from lfan.extraction.caption_keys import CaptionEmbedder
 from lfan.inference.predict import rank_captions
 from lfan.inference.saved_model import SavedModel
-from lfan.inference.search import search
 from lfan.models.retrieval import Retrieval
+from lfan.runtime.errors import LfanError
+from lfan.text.vocabulary import END
 from lfan.training.evaluation import open_run
 from lfan.training.run import Run
 from tests.builders import TINY_EXPERIMENT, tiny_model_config, write_yaml

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from lfan.config.loading import load_yaml
-from lfan.errors import LfanError
 from lfan.extraction.recipe import Recipe
+from lfan.runtime.errors import LfanError
 from lfan.training.experiment import Experiment
 from lfan.training.optimisation import TrainingConfig, learning_rate
 from tests.builders import write_yaml

@@ -7,10 +7,10 @@ import torch
 from safetensors.torch import load_file
 
 import lfan
-from lfan.data.vocabulary import END, PAD, TextConfig
-from lfan.inference.search import SearchConfig, sample, surprise_of_samples
+from lfan.decoding.search import SearchConfig, sample, surprise_of_samples
 from lfan.metrics.cider import Rarity
 from lfan.objectives.losses import SelfCritical
+from lfan.text.vocabulary import END, PAD, TextConfig
 from lfan.training.lessons import most_agreed, without_openings
 from lfan.training.run import Run
 from tests.builders import random_streams, tiny_model

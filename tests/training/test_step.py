@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from lfan.data.batches import Lesson, TrainingBatches
-from lfan.models.masking import MaskedBatchNorm
+from lfan.models.layers.masking import MaskedBatchNorm
 from lfan.objectives.losses import ObjectivesConfig
 from lfan.training.loading import load_batches
 from lfan.training.optimisation import MovingAverage

@@ -10,10 +10,10 @@ from safetensors.torch import load_file
 from torch.utils.data import DataLoader
 
 import lfan
-from lfan.errors import LfanError
 from lfan.inference.saved_model import SavedModel
 from lfan.metrics.coco import CocoScorer
 from lfan.models.captioning import CaptioningModel
+from lfan.runtime.errors import LfanError
 from lfan.store.folder import StoreReader
 from lfan.training.run import Run
 

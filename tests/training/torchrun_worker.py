@@ -9,10 +9,10 @@ from unittest.mock import patch
 import torch
 
 import lfan
-from lfan import processes
 from lfan.cli import main
-from lfan.errors import LfanError
-from lfan.inference.search import sample
+from lfan.decoding.search import sample
+from lfan.runtime import processes
+from lfan.runtime.errors import LfanError
 from lfan.store.folder import StoreReader
 from lfan.training import evaluation
 from lfan.training.run import Run

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from lfan.errors import LfanError
+from lfan.runtime.errors import LfanError
 from lfan.video.discovery import find_videos
 from lfan.video.frame_folder import open_video
 from lfan.video.reader import TIME_SLACK, Video, VideoError

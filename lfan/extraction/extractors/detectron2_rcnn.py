@@ -7,9 +7,9 @@ import torch
 from pydantic import field_validator
 from torch import Tensor
 
-from lfan.errors import LfanError, some_of
 from lfan.extraction.extractors.rcnn import RcnnRegions
 from lfan.extraction.extractors.weights import PRETRAINED, RANDOM, loading, read_state_dict
+from lfan.runtime.errors import LfanError, some_of
 
 
 class Detectron2Regions(RcnnRegions):

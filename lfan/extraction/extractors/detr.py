@@ -6,11 +6,11 @@ import torch
 from PIL.Image import Image
 from torch import Tensor
 
-from lfan.errors import LfanError
 from lfan.extraction.extractors.base import Count, Regions, Side
 from lfan.extraction.extractors.hub import HubExtractor
 from lfan.extraction.extractors.regions import pad_regions
 from lfan.extraction.extractors.weights import HubModel
+from lfan.runtime.errors import LfanError
 
 
 class DetrRegions(HubExtractor):

@@ -7,9 +7,9 @@ from typing import Any, Literal
 from PIL.Image import Image
 from torch import Tensor
 
-from lfan.errors import some_of
 from lfan.extraction.extractors.base import Extractor
 from lfan.extraction.extractors.weights import RANDOM, HubModel, loading
+from lfan.runtime.errors import some_of
 
 # A model's config can name code in two ways: as its own classes, and as a Hub kernel for its attention.
 NO_CODE: dict[str, Any] = {"trust_remote_code": False, "attn_implementation": None}

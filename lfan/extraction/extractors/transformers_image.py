@@ -2,8 +2,8 @@
 
 from torch import Tensor
 
-from lfan.errors import LfanError
 from lfan.extraction.extractors.hub import HubExtractor
+from lfan.runtime.errors import LfanError
 
 
 class TransformersImage(HubExtractor):

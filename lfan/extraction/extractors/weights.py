@@ -12,8 +12,8 @@ import torch
 from pydantic import AfterValidator
 from safetensors.torch import load_file
 
-from lfan.errors import LfanError
-from lfan.pickles import read_plain_pickle
+from lfan.io.pickles import read_plain_pickle
+from lfan.runtime.errors import LfanError
 
 PRETRAINED = "pretrained"
 RANDOM = "random"

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from lfan.errors import LfanError
 from lfan.extraction.extractors.hub import HubExtractor
 from lfan.extraction.extractors.weights import HubModel
+from lfan.runtime.errors import LfanError
 
 
 class XClip(HubExtractor):

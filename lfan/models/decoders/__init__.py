@@ -2,9 +2,12 @@
 
 from lfan.config.tables import PartTable
 from lfan.models.decoders.base import Decoder
-from lfan.models.decoders.recurrent import RecurrentDecoder
-from lfan.models.decoders.transformer import TransformerDecoder
 
 DECODERS = PartTable(
-    "lfan.decoders", Decoder, {"recurrent": RecurrentDecoder, "transformer": TransformerDecoder}
+    "lfan.decoders",
+    Decoder,
+    {
+        "recurrent": "lfan.models.decoders.recurrent:RecurrentDecoder",
+        "transformer": "lfan.models.decoders.transformer:TransformerDecoder",
+    },
 )

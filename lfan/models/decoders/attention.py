@@ -5,10 +5,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from lfan.models.encoded import Memory, Tracks
-from lfan.models.masking import masked_softmax
-from lfan.models.packing import Packing
-from lfan.models.reused import Reused
+from lfan.models.layers.masking import masked_softmax
+from lfan.models.ops.packing import Packing
+from lfan.models.ops.reused import Reused
+from lfan.structures import Memory, Tracks
 
 
 class MemoryKeys(NamedTuple):

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from lfan.config.schema import PartConfig
-from lfan.models.encoded import Encoded
+from lfan.structures import Encoded
 
 
 class Step(NamedTuple):

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from lfan.devices import in_product_dtype
-from lfan.models.gates import gru_update, lstm_update
-from lfan.models.packing import Packing
-from lfan.models.reused import Reused
+from lfan.models.ops.gates import gru_update, lstm_update
+from lfan.models.ops.packing import Packing
+from lfan.models.ops.reused import Reused
+from lfan.runtime.devices import in_product_dtype
 
 CellType = Literal["lstm", "gru"]
 CellState = tuple[Tensor, ...]  # each [B, C, H]: the output, then an LSTM's memory

@@ -10,9 +10,9 @@ from lfan.config.schema import Probability
 from lfan.models.decoders.attention import MemoryAttention, MemoryKeys, TrackAttention, TrackKeys
 from lfan.models.decoders.base import Decoder, Step
 from lfan.models.decoders.cell import Cell, CellState, CellType, CellWeights
-from lfan.models.encoded import Encoded, EncodedWidths
-from lfan.models.packing import Packing
-from lfan.models.rows import take_rows
+from lfan.models.ops.packing import Packing
+from lfan.models.ops.rows import take_rows
+from lfan.structures import Encoded, EncodedWidths
 
 
 class _State(NamedTuple):

@@ -8,11 +8,8 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from lfan.models.decoders.base import Decoder, Step
-from lfan.models.encoded import Encoded, EncodedWidths
-from lfan.models.masking import masked_mean
-from lfan.models.packing import Packing
-from lfan.models.rows import take_rows
-from lfan.models.transformer import (
+from lfan.models.layers.masking import masked_mean
+from lfan.models.layers.transformer import (
     Attention,
     FeedForward,
     KeyBias,
@@ -20,6 +17,9 @@ from lfan.models.transformer import (
     LearntPositions,
     TransformerConfig,
 )
+from lfan.models.ops.packing import Packing
+from lfan.models.ops.rows import take_rows
+from lfan.structures import Encoded, EncodedWidths
 
 
 class _LayerState(NamedTuple):

@@ -3,8 +3,7 @@
 from torch import nn
 
 from lfan.config.schema import PartConfig
-from lfan.data.batches import Streams
-from lfan.models.encoded import Encoded, EncodedWidths
+from lfan.structures import Encoded, EncodedWidths, Streams
 
 
 class Encoder(nn.Module):

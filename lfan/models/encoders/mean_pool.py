@@ -6,12 +6,10 @@ from pydantic import PositiveInt
 from torch import nn
 
 from lfan.config.schema import Probability
-from lfan.data.batches import Streams
-from lfan.models.encoded import Encoded, Memory
 from lfan.models.encoders.base import Encoder
 from lfan.models.encoders.sequences import FrameProjection, one_sequence, one_sequence_widths
-from lfan.models.masking import masked_mean
-from lfan.store.features import StreamShape
+from lfan.models.layers.masking import masked_mean
+from lfan.structures import Encoded, Memory, Streams, StreamShape
 
 
 class MeanPoolEncoder(Encoder):

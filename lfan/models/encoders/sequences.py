@@ -5,10 +5,8 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
-from lfan.data.batches import Streams
-from lfan.models.encoded import Encoded, EncodedWidths, Memory
-from lfan.models.masking import masked_mean, zero_padding
-from lfan.store.features import StreamShape
+from lfan.models.layers.masking import masked_mean, zero_padding
+from lfan.structures import Encoded, EncodedWidths, Memory, Streams, StreamShape
 
 
 def frame_mask(streams: Streams) -> Tensor:

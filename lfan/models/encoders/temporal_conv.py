@@ -7,14 +7,12 @@ from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from lfan.data.batches import Streams
-from lfan.models.encoded import Encoded, Memory
 from lfan.models.encoders.base import Encoder
 from lfan.models.encoders.sequences import FrameProjection, one_sequence, one_sequence_widths
-from lfan.models.masking import MaskedBatchNorm, zero_padding
-from lfan.models.positions import sinusoidal_positions
-from lfan.models.transformer import EncoderBlock, TransformerConfig
-from lfan.store.features import StreamShape
+from lfan.models.layers.masking import MaskedBatchNorm, zero_padding
+from lfan.models.layers.positions import sinusoidal_positions
+from lfan.models.layers.transformer import EncoderBlock, TransformerConfig
+from lfan.structures import Encoded, Memory, Streams, StreamShape
 
 
 class TemporalConvEncoder(Encoder):

@@ -5,12 +5,10 @@ from collections.abc import Mapping
 from pydantic import PositiveInt
 from torch import nn
 
-from lfan.data.batches import Streams
-from lfan.models.encoded import Encoded, Memory
 from lfan.models.encoders.base import Encoder
 from lfan.models.encoders.sequences import FrameProjection, one_sequence, one_sequence_widths
-from lfan.models.transformer import EncoderBlock, LearntPositions, TransformerConfig
-from lfan.store.features import StreamShape
+from lfan.models.layers.transformer import EncoderBlock, LearntPositions, TransformerConfig
+from lfan.structures import Encoded, Memory, Streams, StreamShape
 
 
 class FrameEmbedding(nn.Module):

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from lfan.errors import LfanError
-from lfan.pickles import PICKLE_SUFFIXES, read_plain_pickle
+from lfan.io.pickles import PICKLE_SUFFIXES, read_plain_pickle
+from lfan.runtime.errors import LfanError
 from lfan.store.layouts.arrays import ARRAY_SUFFIXES, ArrayFile, PickledArrays
 from lfan.store.layouts.base import FeatureFile
 from lfan.store.layouts.hdf5 import NamedVideos

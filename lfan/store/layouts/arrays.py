@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from lfan.errors import LfanError
-from lfan.store.features import Features
+from lfan.runtime.errors import LfanError
 from lfan.store.layouts.base import MAX_VALUES_PER_VIDEO, holds_frames, outline_frames
+from lfan.structures import Features
 
 ARRAY_SUFFIXES = (".npy", ".npz")
 MAX_UNPACKED_ARRAY_BYTES = 4 * MAX_VALUES_PER_VIDEO

@@ -6,8 +6,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from lfan.errors import LfanError
-from lfan.store.features import Features
+from lfan.runtime.errors import LfanError
+from lfan.structures import Features
 
 MAX_VALUES_PER_VIDEO = 2**28  # RMN's regions have 2**21; a header can claim any number
 MAX_WIDTH = 2**17  # a 7 × 7 map of 2048 channels fits

@@ -7,9 +7,9 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from lfan.errors import LfanError
-from lfan.store.features import Features
+from lfan.runtime.errors import LfanError
 from lfan.store.layouts.base import Outline, check_size, holds_frames, outline_frames
+from lfan.structures import Features
 
 OBJECTS = "feats"  # in each video's group of HMN's `vg_objects`
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from lfan.errors import LfanError, some_of
-from lfan.store.features import Features
+from lfan.runtime.errors import LfanError, some_of
 from lfan.store.layouts.base import MAX_VALUES_PER_VIDEO, Outline, check_size
 from lfan.store.layouts.hdf5 import member, open_hdf5
+from lfan.structures import Features
 
 FRAMES, REGIONS, BOXES = "feats", "vfeats", "sfeats"
 JOINED_WIDTH = 2560

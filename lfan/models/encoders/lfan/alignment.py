@@ -3,10 +3,9 @@
 import torch
 from torch import Tensor
 
-from lfan.data.batches import Stream
-from lfan.models.encoded import Tracks
-from lfan.models.masking import zero_padding
-from lfan.models.rows import take_rows
+from lfan.models.layers.masking import zero_padding
+from lfan.models.ops.rows import take_rows
+from lfan.structures import Stream, Tracks
 
 
 def align_tracks(regions: Stream, values: Tensor) -> Tracks:

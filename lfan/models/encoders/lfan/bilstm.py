@@ -7,9 +7,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from lfan.models.gates import lstm_update
-from lfan.models.masking import zero_padding
-from lfan.models.reused import Reused
+from lfan.models.layers.masking import zero_padding
+from lfan.models.ops.gates import lstm_update
+from lfan.models.ops.reused import Reused
 
 
 class BiLstm(nn.Module):

@@ -10,10 +10,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from lfan.config.schema import PartConfig
-from lfan.data.batches import Stream
 from lfan.models.encoders.lfan.box_kernel import box_kernel
 from lfan.models.encoders.lfan.messages import RegionMessages
-from lfan.models.masking import SetNorm, zero_padding
+from lfan.models.layers.masking import SetNorm, zero_padding
+from lfan.structures import Stream
 
 DESCRIPTOR_WIDTH = 128
 MAP_CELL = 1 / 14  # DyReg's sizes are set in cells of a 14 × 14 map

@@ -8,10 +8,6 @@ from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
 from lfan.config.schema import PartConfig, Probability, chosen_from
-from lfan.data.batches import Stream, Streams
-from lfan.devices import in_product_dtype
-from lfan.errors import LfanError
-from lfan.models.encoded import Encoded, EncodedWidths, Memory
 from lfan.models.encoders.base import Encoder
 from lfan.models.encoders.lfan.alignment import align_tracks
 from lfan.models.encoders.lfan.bilstm import BiLstm
@@ -20,9 +16,11 @@ from lfan.models.encoders.lfan.fusion import RelationFusion
 from lfan.models.encoders.lfan.latent import LatentGraph
 from lfan.models.encoders.lfan.region_graphs import RegionGat, RegionGcn
 from lfan.models.encoders.sequences import frame_mask
-from lfan.models.masking import masked_mean, zero_padding
-from lfan.models.positions import sinusoidal_positions
-from lfan.store.features import StreamShape
+from lfan.models.layers.masking import masked_mean, zero_padding
+from lfan.models.layers.positions import sinusoidal_positions
+from lfan.runtime.devices import in_product_dtype
+from lfan.runtime.errors import LfanError
+from lfan.structures import Encoded, EncodedWidths, Memory, Stream, Streams, StreamShape
 
 GRAPHS: dict[str, type[nn.Module]] = {"dyreg": DyReg, "gcn": RegionGcn, "gat": RegionGat}
 GraphChoice = Annotated[PartConfig | None, chosen_from(GRAPHS, "dyreg")]

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from lfan.models.encoded import Memory
-from lfan.models.masking import masked_softmax
+from lfan.models.layers.masking import masked_softmax
+from lfan.structures import Memory
 
 
 class RelationFusion(nn.Module):

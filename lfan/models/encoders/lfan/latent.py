@@ -3,8 +3,8 @@
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from lfan.models.encoded import Memory
-from lfan.models.masking import MaskedBatchNorm
+from lfan.models.layers.masking import MaskedBatchNorm
+from lfan.structures import Memory
 
 INITIAL_EDGE = 3.0  # in standard deviations
 

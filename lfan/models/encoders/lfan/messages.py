@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch_geometric.nn import MessagePassing
 from torch_geometric.utils import softmax
 
-from lfan.models.masking import SetNorm
+from lfan.models.layers.masking import SetNorm
 
 
 class RegionMessages(MessagePassing):

@@ -6,8 +6,8 @@ from torch import Tensor, nn
 from torch_geometric.nn import DenseGATConv, DenseGCNConv
 
 from lfan.config.schema import PartConfig
-from lfan.data.batches import Stream
-from lfan.errors import LfanError
+from lfan.runtime.errors import LfanError
+from lfan.structures import Stream
 
 
 def overlap_edges(boxes: Tensor, mask: Tensor) -> Tensor:

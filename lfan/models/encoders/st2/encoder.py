@@ -7,15 +7,13 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from lfan.data.batches import Streams
-from lfan.models.encoded import Encoded, Memory
 from lfan.models.encoders.base import Encoder
 from lfan.models.encoders.sequences import one_sequence, one_sequence_widths
 from lfan.models.encoders.st2.mixers import MIXERS, DbmMixer, VimMixer
 from lfan.models.encoders.transformer import FrameEmbedding
-from lfan.models.rows import take_rows
-from lfan.models.transformer import EncoderBlock
-from lfan.store.features import StreamShape
+from lfan.models.layers.transformer import EncoderBlock
+from lfan.models.ops.rows import take_rows
+from lfan.structures import Encoded, Memory, Streams, StreamShape
 
 Join = Literal["interleave", "concatenate"]
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from lfan.models.masking import zero_padding
+from lfan.models.layers.masking import zero_padding
 
 INITIAL_STEP_RANGE = (0.001, 0.1)
 CACHED_VALUES = 2**17  # of the state, which with its temporaries fit in a CPU core's cache

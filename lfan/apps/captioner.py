@@ -1,0 +1,94 @@
+"""Raw video to text."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from lfan.apps.subtitles import Segment, merge_repeats
+from lfan.extraction.featurizer import Featurizer
+from lfan.inference.predict import Candidate, rank_captions
+from lfan.inference.pretrained import load_model
+from lfan.inference.saved_model import SavedModel
+from lfan.runtime.devices import pick_device
+from lfan.runtime.errors import LfanError
+from lfan.runtime.progress import track
+from lfan.structures import Features
+from lfan.video.excerpts import excerpts
+from lfan.video.frame_folder import open_video
+from lfan.video.reader import Video
+
+
+@dataclass(frozen=True)
+class Alternative:
+    """`score` orders one video's captions: a log-probability, or under consensus search an agreement."""
+
+    caption: str
+    score: float
+
+
+class VideoModel:
+    """A trained model with the extractors of its recipe."""
+
+    def __init__(self, model: SavedModel, device: str) -> None:
+        if model.description.recipe is None:
+            raise LfanError(
+                "This model was trained on ready-made features and has no recipe, so it cannot caption raw "
+                "video. Train it with the `recipe` that made those features; `lfan evaluate` needs none."
+            )
+        target = pick_device(device)
+        model.network.to(target)
+        self.saved, self.streams = model, model.description.streams
+        self.featurizer = Featurizer(model.description.recipe, target)
+        self.featurizer.load(self.streams)  # now, so that no other progress bar covers a download's
+
+    def features(self, video: Video) -> dict[str, Features]:
+        features = self.featurizer(video, self.streams)
+        for name, shape in self.streams.items():
+            if features[name].shape != shape:
+                raise LfanError(
+                    f"The model was trained on {name!r} features of {shape}, but its recipe now gives "
+                    f"{features[name].shape}. Restore the extractor that it was trained with."
+                )
+        return features
+
+    def rank(self, features: dict[str, Features]) -> list[Candidate]:
+        return rank_captions(self.saved, [features], self.saved.description.search)[0]
+
+    def segments(self, video: Video) -> list[Segment]:
+        from lfan.video.shots import find_spans  # it brings OpenCV
+
+        parts = excerpts(video, find_spans(video), lambda part: self.featurizer.times(part, self.streams))
+        return merge_repeats(
+            Segment(round(part.start, 3), round(part.end, 3), self.rank(self.features(part))[0].text)
+            for part in track(parts, f"Shots of {video.path.name}")
+        )
+
+
+class Captioner:
+    """Captions video files. Make one with `from_pretrained`. A file that can't be read raises VideoError."""
+
+    def __init__(self, model: VideoModel) -> None:
+        self._model = model
+
+    @classmethod
+    def from_pretrained(
+        cls, path_or_id: str | Path | None = None, *, overrides: Sequence[str] = (), device: str = "auto"
+    ) -> Self:
+        """Load a run, a copy of its `model` folder or a Hub id; with none, the starter model.
+
+        `overrides` change the search, as in `search.beam=1`, or say where an extractor's weights are.
+        """
+        return cls(VideoModel(load_model(path_or_id, overrides), device))
+
+    def caption(self, video: str | Path) -> str:
+        return self.alternatives(video)[0].caption
+
+    def alternatives(self, video: str | Path) -> list[Alternative]:
+        """Every distinct caption that the search found, best first."""
+        ranked = self._model.rank(self._model.features(open_video(Path(video))))
+        return [Alternative(candidate.text, candidate.score) for candidate in ranked]
+
+    def segments(self, video: str | Path) -> list[Segment]:
+        """A caption for each shot. Long shots are split, and neighbours with the same caption merged."""
+        return self._model.segments(open_video(Path(video)))

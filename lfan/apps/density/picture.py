@@ -1,0 +1,51 @@
+"""The instances of the commonest glosses in a plane, beside every gloss's ratio."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from lfan.io.files import atomic_path
+from lfan.runtime.errors import LfanError
+
+GLOSSES_SHOWN = 10
+FORMATS = (".png", ".svg", ".pdf")
+
+
+def check_picture_name(path: Path) -> None:
+    if path.suffix.lower() not in FORMATS:
+        raise LfanError(f"{path} must end in one of: {' '.join(FORMATS)}")
+
+
+def draw_density(
+    path: Path, instances: np.ndarray, glosses: Sequence[str], ratios: Mapping[str, float]
+) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(11, 4.5), layout="constrained")
+    plane, spread = figure.subplots(1, 2)
+    centred = instances - instances.mean(axis=0)
+    axes = np.linalg.eigh(centred.T @ centred).eigenvectors[:, ::-1][:, :2]
+    points = np.pad(centred @ axes, ((0, 0), (0, 2 - axes.shape[1])))
+    plane.scatter(*points.T, s=6, color="lightgrey")
+    shown = [gloss for gloss, _ in Counter(glosses).most_common(GLOSSES_SHOWN)]
+    dots = [plane.scatter(*points[np.array(glosses) == gloss].T, s=18) for gloss in shown]
+    for label in plane.legend(
+        dots, shown, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1)
+    ).get_texts():
+        label.set_parse_math(False)
+    plane.set(
+        title="Instances of the commonest glosses",
+        xlabel="first principal axis",
+        ylabel="second principal axis",
+    )
+
+    overall = float(np.mean(list(ratios.values())))
+    spread.bar(range(len(ratios)), sorted(ratios.values()), width=1)
+    spread.axhline(overall, color="black", linewidth=1)
+    spread.set(
+        title=f"Sign Density Ratio: {overall:.2f}%", xlabel="glosses, tightest first", ylabel="ratio (%)"
+    )
+    with atomic_path(path) as temporary:
+        figure.savefig(temporary, format=path.suffix[1:].lower(), dpi=120)

@@ -1,0 +1,62 @@
+"""Reports on files of captions, and on the pickles that travel with them."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lfan.apps.inspection.features import describe_features
+from lfan.data.annotations.pickled import pickled_rows
+from lfan.data.annotations.records import Record, as_records
+from lfan.data.clips import group_by_video
+from lfan.data.ids import as_id_list
+from lfan.io.pickles import read_plain_pickle
+from lfan.runtime.errors import some_of
+from lfan.store.layouts.arrays import PickledArrays
+
+
+def describe_pickle(path: Path) -> dict[str, Any]:
+    match content := read_plain_pickle(path):
+        case {"idx2word": [*words]}:
+            return {"kind": "vocabulary", "words": len(words), "problems": []}
+        case dict() if any(isinstance(value, np.ndarray) for value in content.values()):
+            return describe_features([PickledArrays(path, content)])
+        case [str() | int(), *_] | np.ndarray():
+            return _describe_list(as_id_list(content, path))
+    return describe_captions(as_records(pickled_rows(content, path), path), path)
+
+
+def describe_captions(records: Sequence[Record], path: Path) -> dict[str, Any]:
+    is_bare_text = path.suffix.lower() == ".txt"
+    if is_bare_text and not any(record.caption for record in records):
+        return _describe_list([record.video_id for record in records])
+    clips = group_by_video(records)
+    splits = Counter(clip.split for clip in clips)
+    problems = list(_doubts_about_lines(records)) if is_bare_text else []
+    if blank := [record.video_id for record in records if not record.caption]:
+        problems.append(f"{len(blank)} captions are empty, of {some_of(dict.fromkeys(blank))}.")
+    if splits[None] and len(splits) > 1:
+        problems.append(f"{splits[None]} videos have no split, though others do.")
+    return {
+        "kind": "annotations",
+        "videos": len(clips),
+        "captions": sum(len(clip.captions) for clip in clips),
+        "splits": {split: count for split, count in splits.items() if split},
+        "first_ids": [clip.video_id for clip in clips[:3]],
+        "problems": problems,
+    }
+
+
+def _describe_list(names: Sequence[str]) -> dict[str, Any]:
+    """Ids or words, with no captions."""
+    return {"kind": "list", "entries": len(names), "first": list(names[:3]), "problems": []}
+
+
+def _doubts_about_lines(records: Sequence[Record]) -> Iterator[str]:
+    """Any line of two words can be read as an id and a caption."""
+    if 2 * sum(record.video_id.isalpha() for record in records) > len(records):
+        yield f"The ids look like first words. If these are {len(records)} bare captions, score with --lines."
+    elif all(" " not in record.caption and record.caption[-1:].isdigit() for record in records):
+        yield "The captions look like ids. If each line names one video twice, use the file as an id map."

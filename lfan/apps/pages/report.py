@@ -1,0 +1,50 @@
+"""One HTML file that works offline, for a run or a sweep."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from lfan.apps.pages import ASSETS
+from lfan.apps.pages.run_report import SCORED_SPLITS, describe_run
+from lfan.apps.pages.sweep_report import describe_sweep
+from lfan.apps.sweeps.header import HEADER as SWEEP_HEADER
+from lfan.data.annotations.records import split_name
+from lfan.io.files import write_text
+from lfan.runtime.errors import LfanError
+from lfan.training.run import Run
+
+
+def report(
+    source: str | Path,
+    overrides: Sequence[str] = (),
+    *,
+    out: str | Path | None = None,
+    split: str = "test",
+    pictures: int = 100,
+    videos: str | Path | None = None,
+) -> Path:
+    """Write the report of a run or a sweep, by default to `report.html` inside it. Returns that file.
+
+    Every clip of `split` is listed. In a run's report, `pictures` of them also get frames and attention.
+    `overrides` say where data has moved to. `videos` gives pictures to a run on ready-made features.
+    """
+    folder, split = Path(source), split_name(split, "--split")
+    if split not in SCORED_SPLITS:
+        raise LfanError(f"A run keeps no captions of the {split} split. Choose validation or test.")
+    if (folder / SWEEP_HEADER).exists():
+        template, values = "sweep.html", describe_sweep(folder, split, overrides)
+    else:
+        files = Path(videos) if videos else None
+        template, values = "run.html", describe_run(Run(folder), split, overrides, pictures, files)
+
+    pages = Environment(loader=FileSystemLoader(ASSETS), autoescape=True, undefined=StrictUndefined)
+    pages.filters["figure"] = _figure
+    pages.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    file = Path(out) if out else folder / "report.html"
+    write_text(file, pages.get_template(template).render(values, name=folder.resolve().name, split=split))
+    return file
+
+
+def _figure(value: float | None) -> str:
+    return "n/a" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:.1f}"

@@ -1,0 +1,154 @@
+"""Running a sweep: check every variant, train what is unfinished, and write the table."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from lfan.apps.density.pipeline import density
+from lfan.apps.sweeps.header import FORMAT_VERSION, HEADER, Header, ListedRun, write_header
+from lfan.apps.sweeps.plan import Cell, blaming, plan_sweep, reason_of
+from lfan.apps.sweeps.summary import Outcome, summarise
+from lfan.apps.sweeps.table import Table
+from lfan.config.paths import data_root
+from lfan.data.dataset import SPLITS
+from lfan.inference.saved_model import SavedModel
+from lfan.io.files import exclusive, read_versioned, write_text
+from lfan.metrics import SCORERS
+from lfan.runtime import processes
+from lfan.runtime.devices import pick_device
+from lfan.runtime.errors import LfanError
+from lfan.training.corpus import Corpus, CorpusPlan
+from lfan.training.initial_model import check_sources, initial_model
+from lfan.training.pipeline import default_folder, train_experiment
+from lfan.training.resuming import require_same_start
+from lfan.training.run import Run
+
+TEST_COLUMNS = ("BLEU-1", "BLEU-4", "METEOR", "ROUGE-L", "CIDEr", "skipped_videos")
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class SweepResult:
+    folder: Path
+    table: Table
+    failed: dict[str, str]  # reasons, by "variant, seed N"
+
+
+@processes.together()
+def sweep(
+    file: str | Path,
+    overrides: Sequence[str] = (),
+    *,
+    out: str | Path | None = None,
+    meteor: bool = True,
+    jobs: int | None = None,
+    slurm: Sequence[str] = (),
+) -> SweepResult:
+    """Train every variant with every seed and write `table.md`, `.csv` and `.tex` to `out`.
+
+    Finished runs are skipped and unfinished ones resumed. A run that fails is reported, and the rest go on.
+    `overrides` apply to every variant. Runs are trained in this process, unless `jobs` says how many local
+    processes to use, or `slurm` has sbatch's settings, such as `partition=gpu`.
+    """
+    if processes.count() > 1:
+        raise LfanError("A sweep does not run under torchrun. Start it by itself, with --jobs or --slurm.")
+    folder = Path(out) if out else default_folder(Path(file))
+    config, cells = plan_sweep(Path(file), overrides, folder)
+    if (folder / HEADER).exists():
+        read_versioned(folder / HEADER, "sweep", FORMAT_VERSION)
+    elsewhere = None
+    if slurm or jobs is not None:
+        from lfan.apps.sweeps.jobs import Jobs  # submitit reconfigures logging when it is imported
+
+        elsewhere = Jobs(folder / "jobs", jobs, slurm)
+    with exclusive(folder):
+        corpora = _prepare(cells, folder, check_devices=not slurm)
+        runs = [
+            ListedRun(
+                variant=cell.variant, seed=cell.experiment.seed, run=cell.run.relative_to(folder).as_posix()
+            )
+            for cell in cells
+        ]
+        baseline = config.baseline or cells[0].variant
+        write_header(folder, Header(baseline=baseline, runs=runs))
+        reasons = elsewhere.train(_unfinished(cells, corpora), meteor) if elsewhere else {}
+        outcomes, failed = _run_all(cells, corpora, reasons, config.density, meteor)
+
+        scoring = next(cell.experiment.scoring for cell in cells if cell.variant == baseline)
+        table = Table(
+            summarise(outcomes, baseline, len(config.seeds)), baseline, SCORERS[scoring.type].main_metric
+        )
+        for suffix, text in {"md": table.markdown(), "csv": table.csv(), "tex": table.latex()}.items():
+            write_text(folder / f"table.{suffix}", text)
+    return SweepResult(folder, table, failed)
+
+
+def _unfinished(cells: Sequence[Cell], corpora: Mapping[str, Corpus]) -> list[Cell]:
+    """One cell for each run that needs work."""
+    by_run: dict[Path, Cell] = {}
+    for cell in cells:
+        with suppress(LfanError):  # a damaged run is reported with the other failures
+            if not Run(cell.run).is_finished(corpora[cell.variant]):
+                by_run.setdefault(cell.run, cell)
+    return list(by_run.values())
+
+
+def _run_all(
+    cells: Sequence[Cell],
+    corpora: Mapping[str, Corpus],
+    reasons: dict[Path, str],
+    with_density: bool,
+    meteor: bool,
+) -> tuple[dict[str, list[Outcome]], dict[str, str]]:
+    """`reasons` has the runs that have failed already, and gains those that fail here."""
+    outcomes: dict[str, list[Outcome]] = {cell.variant: [] for cell in cells}
+    failed = {}
+    for number, cell in enumerate(cells, start=1):
+        log.info("Run %d of %d: %s", number, len(cells), cell.label)
+        try:
+            if cell.run not in reasons:
+                outcomes[cell.variant].append(_finish(cell, corpora[cell.variant], with_density, meteor))
+        except Exception as error:  # out of memory, or a fault in someone's own part
+            reasons[cell.run] = reason_of(error)
+        if cell.run in reasons:
+            failed[cell.label] = reasons[cell.run]
+            log.error("%s failed: %s", cell.label, reasons[cell.run])
+    return outcomes, failed
+
+
+def _prepare(cells: Sequence[Cell], folder: Path, check_devices: bool) -> dict[str, Corpus]:
+    """Find each variant's faults before any run starts, and the quick ones before any extraction."""
+    experiments, root = {cell.variant: cell.experiment for cell in cells}, data_root()
+    plans, corpora = {}, {}
+    for variant, experiment in experiments.items():
+        with blaming(variant):
+            if check_devices:  # the machine that submits jobs often has no GPU
+                pick_device(experiment.device)
+            check_sources(experiment, root)
+            plans[variant] = CorpusPlan(experiment, root, folder, SPLITS)
+    for variant, experiment in experiments.items():
+        with blaming(variant):
+            corpora[variant] = plans[variant].extract()
+            initial_model(experiment, corpora[variant], root)
+    return corpora
+
+
+def _finish(cell: Cell, corpus: Corpus, with_density: bool, meteor: bool) -> Outcome:
+    run, scorer = Run(cell.run), cell.experiment.scorer(corpus.splits["test"])
+    if not run.is_finished(corpus):
+        train_experiment(cell.experiment, run, meteor)
+    require_same_start(run, cell.experiment)
+
+    statistics, metrics = scorer.statistics(run.captions("test")), run.scores()
+    figures = {f"validation {scorer.main_metric}": metrics["validation"][scorer.main_metric]}
+    figures |= {name: metrics["test"][name] for name in TEST_COLUMNS if name in metrics["test"]}
+    if with_density:
+        try:
+            figures["SDR"] = density(run.path).sdr
+        except LfanError as error:
+            log.warning("%s has no SDR. %s", cell.variant, error)
+    seconds = run.training_seconds()
+    return Outcome(figures, SavedModel.load(run.model).parameter_count(), seconds, scorer, statistics)

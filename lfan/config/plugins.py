@@ -1,0 +1,21 @@
+"""Parts from a user's own Python file. This is the only place where lfan runs a file as code."""
+
+import runpy
+from pathlib import Path
+
+from lfan.runtime.errors import LfanError
+
+# In order of loading. Of two parts with one name and base class, a table takes the later.
+LOCAL_PARTS: list[tuple[str, type]] = []
+
+
+def load_plugin(file: str | Path) -> None:
+    """Run a Python file, and let experiments and models name the classes in its `PARTS` dictionary."""
+    path = Path(file).expanduser()
+    if not path.is_file():
+        raise LfanError(f"The plug-in {path} is not a file. Check the path.")
+    # An exception in the file keeps its traceback, which its author needs.
+    parts = runpy.run_path(str(path), run_name="lfan_plugin").get("PARTS")
+    if not (isinstance(parts, dict) and parts and all(isinstance(part, type) for part in parts.values())):
+        raise LfanError(f'{path} must name its classes, as in PARTS = {{"my_loss": MyLoss}}.')
+    LOCAL_PARTS.extend(parts.items())

@@ -1,0 +1,1 @@
+"""Caption files, with a reader for each layout."""

@@ -1,0 +1,1 @@
+"""From a decoder to ranked captions: beam search, sampling and reranking."""

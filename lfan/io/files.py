@@ -1,0 +1,140 @@
+"""The one way to read a text file, and the one way to write any file."""
+
+import json
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from filelock import FileLock, Timeout
+from pydantic import TypeAdapter, ValidationError
+
+from lfan.runtime.errors import LfanError
+
+MAX_TEXT_BYTES = 512 * 2**20
+MAX_NESTING = 64  # lists and mappings inside each other, in JSON and YAML
+
+Value = TypeVar("Value")
+
+
+def read_text(path: Path, encoding: str = "utf-8", limit: int = MAX_TEXT_BYTES) -> str:
+    """The file's text, without a byte-order mark and with its line ends as they are."""
+    too_large = f"{path} is over the limit of {limit >> 20} MiB for such a file. Check the path, or split it."
+    try:
+        if (size := path.stat().st_size) > limit:
+            raise LfanError(too_large)
+        with path.open("rb") as file:
+            content = file.read(size if path.is_file() and size else limit + 1)  # a pipe has no size
+        if len(content) > limit:
+            raise LfanError(too_large)
+        return content.decode(encoding).removeprefix("\ufeff")
+    except OSError as error:
+        raise LfanError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    except UnicodeError as error:
+        raise LfanError(
+            f"{path} is not {encoding} text. Save it as UTF-8; for captions, you can instead name "
+            "its encoding in the `encoding` option."
+        ) from error
+    except LookupError as error:
+        raise LfanError(f"Unknown `encoding` {encoding!r}. Use a name such as cp1252 or utf-16.") from error
+
+
+def parse_json(text: str, origin: str | Path) -> Any:
+    try:
+        value = json.loads(text)
+    except ValueError as error:
+        raise LfanError(f"{origin} is not valid JSON: {error}.") from error
+    except RecursionError:
+        raise nested_too_deeply(origin) from None
+    level = [value]
+    for _ in range(MAX_NESTING + 1):
+        if not (holders := [item for item in level if isinstance(item, list | dict)]):
+            return value
+        level = [item for held in holders for item in (held.values() if isinstance(held, dict) else held)]
+    raise nested_too_deeply(origin)
+
+
+def nested_too_deeply(origin: str | Path) -> LfanError:
+    return LfanError(f"{origin} is nested deeper than the limit of {MAX_NESTING} levels. Flatten it.")
+
+
+def read_json(path: Path) -> Any:
+    return parse_json(read_text(path), path)
+
+
+def read_json_as(path: Path, shape: type[Value]) -> Value:
+    """Read a JSON file that lfan wrote, refusing one that has lost its shape."""
+    try:
+        return TypeAdapter(shape).validate_python(read_json(path), strict=True)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"])) or "top level"
+        raise LfanError(f"{path} is damaged ({place}: {fault['msg']}). Restore it from a copy.") from None
+
+
+def read_versioned(path: Path, kind: str, version: int) -> dict[str, Any]:
+    """Read the JSON file that heads a stored format, refusing versions newer than `version`."""
+    header = read_json(path)
+    found = header.get("format_version") if isinstance(header, dict) else None
+    if not isinstance(found, int):
+        raise LfanError(f"{path} has no format_version, so it is not part of an lfan {kind}.")
+    if found > version:
+        raise LfanError(
+            f"{path.parent} has {kind} format {found}; this lfan reads up to {version}. Upgrade lfan."
+        )
+    return header
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yield a temporary name to write to. It replaces `path` only if the block succeeds."""
+    temporary = path.parent / f".{path.name}.{secrets.token_hex(4)}.partial"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield temporary
+        with temporary.open("rb+") as file:
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    except (OSError, RuntimeError) as error:
+        # torch.save answers a failed write with a RuntimeError of its own.
+        cause = error if isinstance(error, OSError) else error.__context__
+        if not isinstance(cause, OSError):
+            raise
+        raise LfanError(
+            f"Cannot write {path}: {cause.strerror}. Check the path and the free space, then run the "
+            "same command again. Finished work is kept."
+        ) from error
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def remove_partial_files(folder: Path) -> None:
+    """Delete what killed writers left. The caller must hold the lock that keeps live writers out."""
+    for leftover in folder.glob(".*.partial"):
+        leftover.unlink(missing_ok=True)
+
+
+@contextmanager
+def exclusive(folder: Path) -> Iterator[None]:
+    """Hold an output folder for one command. The hold ends with the process, however it dies."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise LfanError(f"Another command is working in {folder}. Wait, or choose another --out.") from None
+    with lock:
+        remove_partial_files(folder)
+        yield
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_path(path) as temporary:
+        # Half an emoji, which JSON can spell and UTF-8 cannot, goes back to its escape.
+        temporary.write_text(text, encoding="utf-8", errors="backslashreplace")
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_text(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")

@@ -1,0 +1,1 @@
+"""Blocks that several encoders and decoders share."""

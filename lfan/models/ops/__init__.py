@@ -1,0 +1,1 @@
+"""Fast paths, each beside the plain form that it is tested against."""

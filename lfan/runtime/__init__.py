@@ -1,0 +1,1 @@
+"""What every stage needs while it runs: errors, devices, processes, progress and reading ahead."""

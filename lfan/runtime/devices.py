@@ -1,0 +1,61 @@
+"""Where tensors live, and how precisely they are computed."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from lfan.runtime import processes
+from lfan.runtime.errors import LfanError
+
+
+def pick_device(name: str = "auto") -> torch.device:
+    """`auto` is the GPU if there is one. Otherwise `cpu`, `cuda` or `cuda:N`."""
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    present = ["cpu", "cuda", *gpus] if gpus else ["cpu"]
+    if name not in present:
+        raise LfanError(f"There is no device {name!r} here. Choose from: auto, {', '.join(present)}.")
+    if name in gpus and processes.count() > 1:
+        raise LfanError(
+            f"Under torchrun each process takes its own GPU, so they cannot all use {name}. "
+            "Set the device to cuda, and choose the GPUs with CUDA_VISIBLE_DEVICES."
+        )
+    return torch.device(name)
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+def mixed_precision(wanted: bool, device: torch.device) -> torch.autocast:
+    """Compute in bfloat16, but only on hardware that has it: emulated, it is slower than float32."""
+    return torch.autocast(device.type, torch.bfloat16, enabled=wanted and has_bfloat16(device))
+
+
+def in_product_dtype(values: Tensor) -> Tensor:
+    """Cast `values` once, where mixed precision would cast them for each product that reads them."""
+    kind = values.device.type
+    return values.to(torch.get_autocast_dtype(kind)) if torch.is_autocast_enabled(kind) else values
+
+
+def sum_over_processes(values: Tensor) -> Tensor:
+    """The sum of every process's `values`, through which gradients flow back to each."""
+    return _Sum.apply(values) if processes.count() > 1 else values
+
+
+class _Sum(torch.autograd.Function):
+    """torch's own differentiable all-reduce is deprecated, and its successor is private."""
+
+    @staticmethod
+    def forward(_: Any, values: Tensor) -> Tensor:
+        total = values.clone(memory_format=torch.contiguous_format)
+        torch.distributed.all_reduce(total)
+        return total
+
+    @staticmethod
+    def backward(_: Any, *gradients: Tensor) -> Tensor:
+        return _Sum.apply(*gradients)

@@ -1,0 +1,1 @@
+"""Between captions and token ids."""
