@@ -107,6 +107,8 @@ class Encoded:
     memories: dict[str, Memory]
     frames: Memory  # one row for each input frame
     tracks: Tracks | None = None
+    # For display: the boxes [B, T, M, 4] of DyReg's M regions, which may reach beyond the frame.
+    moving_regions: Tensor | None = None
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from lfan.decoding.search import NEVER_WRITTEN
 from lfan.models.captioning import CaptioningModel
 from lfan.models.decoders.attention import TrackKeys
 from lfan.models.decoders.cell import Cell, CellState
@@ -81,7 +80,7 @@ def end_where(logits: Tensor, ending: Tensor) -> Tensor:
 
 def _choices(logits: Tensor, ending: Tensor) -> Tensor:
     choices = end_where(logits, ending).log_softmax(dim=-1)
-    choices[..., NEVER_WRITTEN] = -torch.inf
+    choices[..., [PAD, START, UNKNOWN]] = -torch.inf
     return choices
 
 

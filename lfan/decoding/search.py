@@ -10,10 +10,8 @@ from torch.nn import functional as F
 from lfan.config.schema import Config
 from lfan.models.decoders.base import Decoder
 from lfan.models.ops.packing import Packing
-from lfan.structures import Encoded
-from lfan.text.vocabulary import END, PAD, START, UNKNOWN
+from lfan.structures import Encoded, SpecialIds
 
-NEVER_WRITTEN = [PAD, START, UNKNOWN]
 CACHED_LOGITS = 2**19  # a CPU ranks this many at a time, so that they stay in its cache
 
 
@@ -32,7 +30,7 @@ class SearchConfig(Config):
 
 
 class Hypotheses(NamedTuple):
-    """`tokens` [B, C, L] run to END and then PAD. Unused places have `scores` [B, C] of -inf."""
+    """`tokens` [B, C, L] run to `end` and then `pad`. Unused places have `scores` [B, C] of -inf."""
 
     tokens: Tensor
     scores: Tensor
@@ -48,7 +46,10 @@ def search(decoder: Decoder, encoded: Encoded, config: SearchConfig) -> Hypothes
         )
         found.append(sample(decoder, encoded, config, draws.to(encoded.pooled.device)))
     longest = max(part.tokens.shape[-1] for part in found)
-    tokens = [F.pad(part.tokens, (0, longest - part.tokens.shape[-1]), value=PAD) for part in found]
+    tokens = [
+        F.pad(part.tokens, (0, longest - part.tokens.shape[-1]), value=decoder.special_ids.pad)
+        for part in found
+    ]
     return Hypotheses(torch.cat(tokens, dim=1), torch.cat([part.scores for part in found], dim=1))
 
 
@@ -56,21 +57,21 @@ def search(decoder: Decoder, encoded: Encoded, config: SearchConfig) -> Hypothes
 def beam_search(decoder: Decoder, encoded: Encoded, config: SearchConfig) -> Hypotheses:
     """Best first. A finished hypothesis keeps its place in the beam for as long as its score earns it."""
     videos, device = len(encoded.pooled), encoded.pooled.device
-    state = decoder.start(encoded, config.beam)
+    state, ids = decoder.start(encoded, config.beam), decoder.special_ids
     # The hypotheses would start out equal, so only the first is begun.
     finished = (torch.arange(config.beam, device=device) > 0).expand(videos, -1)
-    tokens = torch.where(finished, PAD, START)[..., None]
+    tokens = torch.where(finished, ids.pad, ids.start)[..., None]
     log_probability = torch.where(finished, -torch.inf, 0.0)
     lengths = torch.zeros_like(log_probability)
 
     for _ in range(config.max_tokens + 1):
         logits, state, _attention = decoder.step(state, tokens[..., -1])
-        going = Packing.of(tokens[..., -1])
-        gains, options = map(going.unpack, _best_allowed(going.pack(logits), going.pack(tokens), config))
-        # A finished hypothesis has one way on: PAD, at no cost.
+        going = Packing.of(tokens[..., -1], ids)
+        gains, options = map(going.unpack, _best_allowed(going.pack(logits), going.pack(tokens), config, ids))
+        # A finished hypothesis has one way on: padding, at no cost.
         gains = gains.masked_fill(finished[..., None], -torch.inf)
         gains[..., 0].masked_fill_(finished, 0)
-        options = options.masked_fill(finished[..., None], PAD)
+        options = options.masked_fill(finished[..., None], ids.pad)
         candidates = log_probability[..., None] + gains  # [B, beam, options]
         lengths = lengths + ~finished
         scores, best = (candidates / lengths[..., None] ** config.length_penalty).flatten(1).topk(config.beam)
@@ -79,7 +80,7 @@ def beam_search(decoder: Decoder, encoded: Encoded, config: SearchConfig) -> Hyp
         log_probability = candidates.flatten(1).gather(1, best)
         lengths = lengths.gather(1, parents)
         tokens = torch.cat([tokens.take_along_dim(parents[..., None], dim=1), chosen[..., None]], dim=-1)
-        finished = (chosen == END) | (chosen == PAD) | scores.isneginf()
+        finished = (chosen == ids.end) | (chosen == ids.pad) | scores.isneginf()
         if finished.all():
             break
         state = decoder.reorder(state, parents)
@@ -90,61 +91,68 @@ def beam_search(decoder: Decoder, encoded: Encoded, config: SearchConfig) -> Hyp
 def sample(decoder: Decoder, encoded: Encoded, config: SearchConfig, draws: Tensor) -> Hypotheses:
     """`draws` [max_tokens + 1, B or 1, C] are uniform in [0, 1). Scores ignore the temperature."""
     videos, samples = len(encoded.pooled), draws.shape[-1]
-    state = decoder.start(encoded, samples)
-    tokens = torch.full((videos, samples, 1), START, device=draws.device)
+    state, ids = decoder.start(encoded, samples), decoder.special_ids
+    tokens = torch.full((videos, samples, 1), ids.start, device=draws.device)
     log_probability = torch.zeros(videos, samples, device=draws.device)
     finished = torch.zeros_like(log_probability, dtype=torch.bool)
 
     for draw in draws:
         logits, state, _ = decoder.step(state, tokens[..., -1])
         going = ~finished
-        choices = _allowed(logits[going], tokens[going], config)  # [unfinished, V]
+        choices = _allowed(logits[going], tokens[going], config, ids)  # [unfinished, V]
         below = (choices / config.temperature).softmax(dim=-1).cumsum(dim=-1)
         # In (0, total], so that rounding can never land on a token without probability.
         target = (1 - draw.expand_as(going)[going, None]) * below[:, -1:]
         drawn = torch.searchsorted(below, target)
         log_probability[going] += choices.gather(1, drawn)[:, 0]
-        chosen = torch.full_like(tokens[..., 0], PAD).masked_scatter(going, drawn)
+        chosen = torch.full_like(tokens[..., 0], ids.pad).masked_scatter(going, drawn)
         tokens = torch.cat([tokens, chosen[..., None]], dim=-1)
-        finished = finished | (chosen == END)
+        finished = finished | (chosen == ids.end)
         if finished.all():
             break
     tokens = tokens[..., 1:]
-    return Hypotheses(tokens, log_probability / (tokens != PAD).sum(dim=-1) ** config.length_penalty)
+    return Hypotheses(tokens, log_probability / (tokens != ids.pad).sum(dim=-1) ** config.length_penalty)
 
 
-def surprise_of_samples(logits: Tensor, tokens: Tensor, config: SearchConfig) -> Tensor:
-    """Minus the log-probability with which `sample` draws each of `tokens[tokens != PAD]`, given its logits.
+def surprise_of_samples(
+    logits: Tensor, tokens: Tensor, config: SearchConfig, special_ids: SpecialIds
+) -> Tensor:
+    """Minus the log-probability with which `sample` draws each of `tokens[tokens != pad]`, given its logits.
 
     What `sample` cannot draw is left out of the softmax, or a policy gradient would pile probability on it.
     """
-    places = (tokens != PAD).nonzero()[:, -1]
+    ids = special_ids
+    places = (tokens != ids.pad).nonzero()[:, -1]
     barred = torch.zeros_like(logits, dtype=torch.bool)
-    barred[:, NEVER_WRITTEN] = True
-    barred[places == 0, END] = True
-    barred[places == config.max_tokens, END + 1 :] = True
-    return F.cross_entropy(logits.masked_fill(barred, -torch.inf), tokens[tokens != PAD], reduction="none")
+    barred[:, [ids.pad, ids.start, ids.unknown]] = True
+    barred[places == config.max_tokens] = True
+    barred[:, ids.end] = places == 0
+    return F.cross_entropy(
+        logits.masked_fill(barred, -torch.inf), tokens[tokens != ids.pad], reduction="none"
+    )
 
 
-def _best_allowed(logits: Tensor, tokens: Tensor, config: SearchConfig) -> tuple[Tensor, Tensor]:
+def _best_allowed(
+    logits: Tensor, tokens: Tensor, config: SearchConfig, ids: SpecialIds
+) -> tuple[Tensor, Tensor]:
     """Log-probabilities and tokens [R, beam]. No hypothesis can fill more than the beam with its own."""
     words = logits.shape[-1]
     rows = max(1, CACHED_LOGITS // words) if logits.is_cpu else len(logits)
     blocks = zip(logits.split(rows), tokens.split(rows), strict=True)
-    best = [_allowed(*block, config).topk(min(config.beam, words)) for block in blocks]
+    best = [_allowed(*block, config, ids).topk(min(config.beam, words)) for block in blocks]
     return torch.cat([each.values for each in best]), torch.cat([each.indices for each in best])
 
 
-def _allowed(logits: Tensor, tokens: Tensor, config: SearchConfig) -> Tensor:
-    """Log-probabilities [..., V], with -inf for what may not follow `tokens` [..., L], START first."""
+def _allowed(logits: Tensor, tokens: Tensor, config: SearchConfig, ids: SpecialIds) -> Tensor:
+    """Log-probabilities [..., V], with -inf for what may not follow `tokens` [..., L], `start` first."""
     choices, written = logits.log_softmax(dim=-1, dtype=torch.float32), tokens.shape[-1] - 1
-    choices[..., NEVER_WRITTEN] = -torch.inf
+    choices[..., [ids.pad, ids.start, ids.unknown]] = -torch.inf
     if written == 0:
-        choices[..., END] = -torch.inf
+        choices[..., ids.end] = -torch.inf
     if written == config.max_tokens:
-        choices[..., END + 1 :] = -torch.inf
+        choices[..., : ids.end] = choices[..., ids.end + 1 :] = -torch.inf
     if config.no_repeat and written >= config.no_repeat:
         runs = tokens[..., 1:].unfold(-1, config.no_repeat, 1)  # [..., runs, no_repeat]
         begun = (runs[..., :-1] == runs[..., -1:, 1:]).all(dim=-1)
-        choices.scatter_(-1, runs[..., -1].masked_fill(~begun, PAD), -torch.inf)
+        choices.scatter_(-1, runs[..., -1].masked_fill(~begun, ids.pad), -torch.inf)
     return choices

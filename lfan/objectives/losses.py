@@ -63,7 +63,9 @@ class SelfCritical(Objective):
         tokens = sample(model.network.decoder, encoded, config, draws).tokens
         rewards = self.rewards(model, tokens, batch)
         advantages = (rewards - rewards.mean(dim=1, keepdim=True)) * self.samples / (self.samples - 1)
-        surprise = surprise_of_samples(model.network.token_logits(encoded, tokens), tokens, config)
+        surprise = surprise_of_samples(
+            model.network.token_logits(encoded, tokens), tokens, config, model.network.decoder.special_ids
+        )
         real = tokens != PAD
         return _as_share((advantages[..., None].expand_as(tokens)[real] * surprise).mean(), real)
 

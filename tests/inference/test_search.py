@@ -1,3 +1,4 @@
+import copy
 import itertools
 import math
 import random
@@ -7,9 +8,10 @@ import pytest
 import torch
 
 import lfan
-from lfan.decoding.search import SearchConfig, beam_search, sample
+from lfan.decoding.search import SearchConfig, beam_search, sample, surprise_of_samples
 from lfan.decoding.search import search as search_and_sample
 from lfan.models.decoders import DECODERS
+from lfan.structures import SpecialIds
 from lfan.text.vocabulary import END, PAD, START, UNKNOWN
 from tests.builders import map_streams, random_streams, tiny_model
 
@@ -142,6 +144,32 @@ def test_any_search_gives_whole_sentences_within_its_limits(seed):
         if size := config.no_repeat:
             runs = [tuple(words[at : at + size]) for at in range(len(words) - size + 1)]
             assert len(runs) == len(set(runs))
+
+
+@every_decoder
+def test_the_special_ids_may_lie_anywhere_in_the_vocabulary(decoder):
+    model = tiny_model(vocabulary_size=9, decoder={"type": decoder}, jolt=0.6)
+    usual, moved = model.decoder, copy.deepcopy(model.decoder)
+    new_ids = torch.tensor([8, 4, 6, 1, 0, 2, 3, 5, 7])
+    moved.special_ids = SpecialIds(*new_ids[:4].tolist())
+    for name, parameter in moved.named_parameters():
+        if name.startswith(("embedding.", "output.", "output_bias")):
+            parameter.data = parameter.data[new_ids.argsort()]
+    encoded, config = model.encode(random_streams()), SearchConfig(beam=9, max_tokens=3, no_repeat=2)
+
+    expected, found = (beam_search(each, encoded, config) for each in (usual, moved))
+    assert torch.equal(found.tokens, new_ids[expected.tokens])
+    torch.testing.assert_close(found.scores, expected.scores)
+
+    drawn = new_ids.argsort()[sample(moved, encoded, config, torch.rand(4, 1, 50)).tokens]
+    rows = without_padding(drawn.flatten(0, 1))
+    assert {len(row) for row in rows} == {2, 3, 4}
+    assert all(row[-1] == END and min(row[:-1]) > UNKNOWN for row in rows)
+    logits = torch.randn(sum(map(len, rows)), 9)
+    torch.testing.assert_close(
+        surprise_of_samples(logits[:, new_ids.argsort()], new_ids[drawn], config, moved.special_ids),
+        surprise_of_samples(logits, drawn, config, usual.special_ids),
+    )
 
 
 def test_repeat_blocking_removes_just_the_sentences_with_a_repeat():

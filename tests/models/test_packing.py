@@ -15,7 +15,7 @@ pytestmark = pytest.mark.parametrize("decoder", DECODERS.built_in)
 
 def packed_and_plain(monkeypatch, work):
     packed = work()
-    monkeypatch.setattr(Packing, "of", lambda previous: Packing(previous.shape))
+    monkeypatch.setattr(Packing, "of", lambda previous, _: Packing(previous.shape))
     return packed, work()
 
 

@@ -19,7 +19,7 @@ from lfan.models.layers.masking import SetNorm
 from lfan.models.layers.positions import sinusoidal_positions
 from lfan.models.ops.packing import Packing
 from lfan.structures import Memory, Stream, Tracks
-from tests.builders import random_streams
+from tests.builders import random_streams, tiny_model
 
 
 def valid(*shape):
@@ -62,10 +62,17 @@ def test_a_region_that_touches_no_box_pools_the_valid_ones_evenly():
 
 def test_dyreg_starts_as_the_identity_with_its_regions_on_a_grid():
     regions, block = random_streams()["regions"], DyReg(DyReg.Config(type="dyreg", width=8), width=6)
-    assert torch.equal(block(regions), regions.values)
-    centres, half_widths = block.locate(block.narrow(regions.values), regions.boxes, regions.mask)
+    values, boxes = block(regions)
+    assert torch.equal(values, regions.values)
+    low, high = boxes.chunk(2, dim=-1)
+    centres, half_widths = (low + high) / 2, (high - low) / 2
     assert (centres[0, 0] * 6).round().tolist() == [[x, y] for x in (1, 3, 5) for y in (1, 3, 5)]
-    assert half_widths.unique().item() == pytest.approx(1 / 6 + 2 / 14)
+    torch.testing.assert_close(half_widths, torch.full_like(half_widths, 1 / 6 + 2 / 14))
+
+
+def test_only_an_encoder_with_dyreg_gives_moving_regions():
+    assert tiny_model().encode(random_streams()).moving_regions.shape == (3, 5, 9, 4)
+    assert tiny_model({"type": "gcn"}).encode(random_streams()).moving_regions is None
 
 
 def test_the_norm_of_mixtures_equals_a_layer_norm_of_the_valid_members():
@@ -95,7 +102,7 @@ def test_the_dense_gcn_equals_message_passing_between_overlapping_boxes():
     sparse.load_state_dict(graph.convolutions[0].state_dict())
     expected = graph.norms[0](nodes + sparse(nodes, torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]])).relu())
     torch.testing.assert_close(
-        graph(Stream(nodes[None, None], valid(1, 1, 4), boxes[None, None]))[0, 0], expected
+        graph(Stream(nodes[None, None], valid(1, 1, 4), boxes[None, None]))[0][0, 0], expected
     )
 
 

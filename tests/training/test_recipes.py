@@ -50,7 +50,7 @@ def test_the_gradient_is_taken_of_the_chances_with_which_sentences_are_drawn(mod
     drawn = sample(model.network.decoder, encoded, search, torch.rand(3, 1, 20_000)).tokens[0]
     sentences, counts = drawn.unique(dim=0, return_counts=True)
     logits = model.network.token_logits(encoded, sentences[None])
-    surprise = surprise_of_samples(logits, sentences[None], search)
+    surprise = surprise_of_samples(logits, sentences[None], search, model.network.decoder.special_ids)
     chances = torch.zeros(sentences.shape).masked_scatter(sentences != PAD, -surprise).sum(dim=1).exp()
     torch.testing.assert_close(chances, counts / len(drawn), rtol=0, atol=0.01)
     assert chances.sum() == pytest.approx(1, abs=0.005)

@@ -1,7 +1,7 @@
 """What a decoder is.
 
 Tokens have an axis C for the captions or hypotheses of each video. They share the video's encoding,
-which is never copied for them. What a decoder gives after reading END or PAD is never used.
+which is never copied for them. What a decoder gives after reading `end` or `pad` is never used.
 """
 
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from lfan.config.schema import PartConfig
-from lfan.structures import Encoded
+from lfan.structures import Encoded, SpecialIds
 
 
 class Step(NamedTuple):
@@ -28,6 +28,7 @@ class Decoder(nn.Module):
         pass
 
     embedding: nn.Embedding
+    special_ids = SpecialIds(pad=0, start=1, end=2, unknown=3)  # set to the tokenizer's after construction
 
     @torch.no_grad()
     def seed_embedding(self, vectors: Mapping[int, np.ndarray]) -> None:

@@ -65,7 +65,7 @@ class RecurrentDecoder(Decoder):
         outputs = []
         words = self.dropout(self.embedding(previous))
         for word, tokens in zip(words.unbind(dim=2), previous.unbind(dim=2), strict=True):
-            state, _ = self._advance(state, word, Packing.of(tokens))
+            state, _ = self._advance(state, word, Packing.of(tokens, self.special_ids))
             outputs.append(state.language_cell[0])
         return torch.stack(outputs, dim=2)
 
@@ -91,7 +91,7 @@ class RecurrentDecoder(Decoder):
         )
 
     def step(self, state: _State, previous: Tensor) -> Step:
-        going = Packing.of(previous)
+        going = Packing.of(previous, self.special_ids)
         state, attention = self._advance(state, self.dropout(self.embedding(previous)), going)
         return Step(going.apply(self.logits, state.language_cell[0]), state, attention)
 

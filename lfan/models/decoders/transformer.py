@@ -69,7 +69,7 @@ class TransformerDecoder(Decoder):
         self.output_bias.data.copy_(log_frequencies)
 
     def forward(self, encoded: Encoded, previous: Tensor) -> Tensor:
-        going = Packing.of(previous)
+        going = Packing.of(previous, self.special_ids)
         return going.unpack(self._advance(self.start(encoded, previous.shape[1]), previous, going)[0])
 
     def logits(self, states: Tensor) -> Tensor:
@@ -91,7 +91,7 @@ class TransformerDecoder(Decoder):
         return _State(layers, torch.cat(list(masks.values()), dim=1)[:, None, None], sizes, position=0)
 
     def step(self, state: _State, previous: Tensor) -> Step:
-        going = Packing.of(previous[..., None])
+        going = Packing.of(previous[..., None], self.special_ids)
         states, state, weights = self._advance(state, previous[..., None], going)
         logits = going.unpack(self.logits(states))[:, :, 0]
         by_source = weights.mean(dim=1).split(list(state.sizes.values()), dim=-1)

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 from torch import Tensor
 
-from lfan.text.vocabulary import END, PAD
+from lfan.structures import SpecialIds
 
 
 class Packing(NamedTuple):
@@ -16,11 +16,11 @@ class Packing(NamedTuple):
     rows: Tensor | None = None  # [R], places in the flattened grid
 
     @classmethod
-    def of(cls, previous: Tensor) -> Self:
+    def of(cls, previous: Tensor, special_ids: SpecialIds) -> Self:
         """The places at which a decoder has more to write, after the tokens `previous`."""
         if previous.device.type != "cpu":  # counting the rows would stall a GPU's queue
             return cls(previous.shape)
-        going = ((previous != PAD) & (previous != END)).flatten()
+        going = ((previous != special_ids.pad) & (previous != special_ids.end)).flatten()
         return cls(previous.shape, None if going.all() else going.nonzero()[:, 0])
 
     def pack(self, grid: Tensor) -> Tensor:

@@ -41,8 +41,8 @@ class DyReg(nn.Module):
         self.widen = nn.Linear(inner, width)
         self.output_norm = SetNorm(width, initial_gain=0.0)  # the block starts as the identity
 
-    def forward(self, regions: Stream) -> Tensor:
-        """Proposals [B, T, N, d], with their mask and boxes, to [B, T, N, d]."""
+    def forward(self, regions: Stream) -> tuple[Tensor, Tensor]:
+        """Proposals [B, T, N, d], with their mask and boxes, to [B, T, N, d] and the regions' boxes [B, T, M, 4]."""
         assert regions.boxes is not None
         proposals = self.narrow(regions.values)
         centres, half_widths = self.locate(proposals, regions.boxes, regions.mask)
@@ -58,7 +58,8 @@ class DyReg(nn.Module):
         wide = F.linear(nodes, self.widen.weight)
         wide = torch.cat([wide, self.widen.bias.expand_as(wide[:, :, :1])], dim=2)
         shares = F.pad(kernel.mT, (0, 1), value=1)
-        return regions.values + self.output_norm.of_mixtures(shares, wide, regions.mask)
+        values = regions.values + self.output_norm.of_mixtures(shares, wide, regions.mask)
+        return values, torch.cat([centres - half_widths, centres + half_widths], dim=-1)
 
 
 class _RegionLocator(nn.Module):

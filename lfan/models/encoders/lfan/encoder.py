@@ -79,10 +79,10 @@ class LfanEncoder(Encoder):
         }
         mask = frame_mask(inputs)
 
-        objects = tracks = None
+        objects = tracks = moving_regions = None
         if self.region_stream:
             regions = inputs[self.region_stream]
-            values = self.graph(regions) if self.graph else regions.values
+            values, moving_regions = self.graph(regions) if self.graph else (regions.values, None)
             objects = Memory(values.flatten(1, 2), regions.mask.flatten(1, 2))
             tracks = align_tracks(regions, values) if self.config.alignment else None
             if self.region_stream in self.branch_names:
@@ -98,6 +98,7 @@ class LfanEncoder(Encoder):
             memories=memories,
             frames=Memory(torch.cat(list(frames.values()), dim=-1), mask),
             tracks=tracks,
+            moving_regions=moving_regions,
         )
 
     def _project(self, layer: nn.Module, stream: Stream) -> Stream:

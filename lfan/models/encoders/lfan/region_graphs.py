@@ -27,14 +27,14 @@ class _RegionGraph(nn.Module):
         self.convolutions = nn.ModuleList(convolutions)
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in convolutions)
 
-    def forward(self, regions: Stream) -> Tensor:
-        """Proposals [B, T, N, d], with their mask and boxes, to [B, T, N, d]."""
+    def forward(self, regions: Stream) -> tuple[Tensor, None]:
+        """Proposals [B, T, N, d], with their mask and boxes, to [B, T, N, d]. There are no moving regions."""
         assert regions.boxes is not None
         nodes = regions.values.flatten(0, 1)
         adjacency = overlap_edges(regions.boxes, regions.mask).flatten(0, 1).to(nodes.dtype)
         for convolution, norm in zip(self.convolutions, self.norms, strict=True):
             nodes = norm(nodes + torch.relu(convolution(nodes, adjacency)))
-        return nodes.view_as(regions.values)
+        return nodes.view_as(regions.values), None
 
 
 class RegionGcn(_RegionGraph):
