@@ -42,7 +42,7 @@ class DyReg(nn.Module):
         self.output_norm = SetNorm(width, initial_gain=0.0)  # the block starts as the identity
 
     def forward(self, regions: Stream) -> tuple[Tensor, Tensor]:
-        """Proposals [B, T, N, d], with their mask and boxes, to [B, T, N, d] and the regions' boxes [B, T, M, 4]."""
+        """Proposals [B, T, N, d] to their new values [B, T, N, d], and the regions' boxes [B, T, M, 4]."""
         assert regions.boxes is not None
         proposals = self.narrow(regions.values)
         centres, half_widths = self.locate(proposals, regions.boxes, regions.mask)
