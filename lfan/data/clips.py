@@ -1,10 +1,13 @@
 """Captions grouped by video."""
 
 import logging
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 
-from lfan.data.annotations.records import Record
+from lfan.data.annotations.rows import Record
+from lfan.data.ids import Interval, nfc, timed_id
 from lfan.runtime.errors import LfanError, some_of
 
 log = logging.getLogger(__name__)
@@ -22,7 +25,11 @@ class Span:
 
 @dataclass
 class Clip:
-    """`video_id` is the annotations' name for the video. `file_stem` is its file's, and so the store's."""
+    """A video, or a span of one, with its captions.
+
+    `video_id` is the annotations' name for the clip, and `file_stem` is the id of its file. A timed clip has
+    an `interval` in seconds, and its `video_id` ends with it: `talk@1.5-4`.
+    """
 
     video_id: str
     file_stem: str
@@ -30,23 +37,37 @@ class Clip:
     captions: list[str] = field(default_factory=list)
     glosses: list[str] = field(default_factory=list)
     spans: list[Span] = field(default_factory=list)
+    interval: Interval | None = None
+    path: str | None = field(default=None, compare=False)  # as the annotations give it, without its ending
+
+    @property
+    def store_id(self) -> str:
+        """The name of the clip's features."""
+        return timed_id(self.file_stem, self.interval)
+
+    @property
+    def file_id(self) -> str:
+        """The annotations' name for the whole video, which its timed clips share."""
+        return self.video_id.rpartition("@")[0] if self.interval else self.video_id
 
 
 def group_by_video(records: Iterable[Record]) -> list[Clip]:
-    """Clips in order of first appearance. Empty captions are left out."""
+    """Clips in order of first appearance. Empty captions and empty spans are left out, with a warning."""
+    records = list(records)
+    file_ids = _file_ids(records)
     clips: dict[str, Clip] = {}
     in_two_splits: dict[str, None] = {}
-    blank = []
     for record in records:
-        if not record.caption:
-            blank.append(record.video_id)
+        if not record.caption or _has_no_length(record):
             continue
-        clip = clips.setdefault(record.video_id, Clip(record.video_id, record.file_stem or record.video_id))
-        if record.file_stem not in (None, clip.file_stem):
-            raise LfanError(
-                f"The id {clip.video_id!r} is given for two files, {clip.file_stem!r} and "
-                f"{record.file_stem!r}. Give each file its own id, or drop the id column."
-            )
+        stem = file_ids[record.path] if record.path else None
+        name = stem if stem and record.named_by_file else record.video_id
+        video_id = timed_id(name, record.interval)
+        key = nfc(timed_id(stem, record.interval) if stem and record.interval else video_id)
+        if (clip := clips.get(key)) is None:
+            clip = clips[key] = Clip(video_id, stem or name, interval=record.interval, path=record.path)
+        if stem and nfc(stem) != nfc(clip.file_stem):
+            raise _one_id_for_two_files(clip, stem)
         if record.split and clip.split not in (None, record.split):
             in_two_splits[clip.video_id] = None
         clip.split = clip.split or record.split
@@ -54,6 +75,48 @@ def group_by_video(records: Iterable[Record]) -> list[Clip]:
         clip.captions.append(record.caption)
     if in_two_splits:
         raise LfanError(f"These videos are in two splits: {some_of(in_two_splits)}. Keep each in one.")
-    if blank:
-        log.warning("Left out %d empty captions, of %s.", len(blank), some_of(dict.fromkeys(blank)))
+    by_id: dict[str, Clip] = {}
+    for clip in clips.values():
+        if (first := by_id.setdefault(clip.video_id, clip)) is not clip:
+            raise _one_id_for_two_files(first, clip.file_stem)
+    for fault in left_out(records):
+        log.warning("%s", fault)
     return list(clips.values())
+
+
+def left_out(records: Sequence[Record]) -> Iterator[str]:
+    if blank := [record.video_id for record in records if not record.caption]:
+        yield f"Left out {len(blank)} empty captions, of {some_of(dict.fromkeys(blank))}."
+    if empty := [timed_id(record.video_id, record.interval) for record in records if _has_no_length(record)]:
+        yield f"Left out {len(empty)} captions that do not end after they start: {some_of(empty)}."
+
+
+def _has_no_length(record: Record) -> bool:
+    return record.interval is not None and record.interval[1] <= record.interval[0]
+
+
+def _one_id_for_two_files(clip: Clip, other: str) -> LfanError:
+    return LfanError(
+        f"The id {clip.video_id!r} is given for two files, {clip.file_stem!r} and {other!r}. "
+        "Give each file its own id, or drop the id column."
+    )
+
+
+def _file_ids(records: Sequence[Record]) -> dict[str, str]:
+    """An id for each path: its stem, or its relative path where other paths have that stem too."""
+    paths = dict.fromkeys(record.path for record in records if record.path)
+    by_stem: dict[str, dict[str, None]] = defaultdict(dict)
+    for path in paths:
+        by_stem[nfc(path.rpartition("/")[2])][nfc(path)] = None
+    # An id should not depend on where the dataset lies, so absolute paths lose the folders that they share.
+    folders = [path.split("/")[:-1] for path in paths if path.startswith("/") or path[1:3] == ":/"]
+    shared = takewhile(lambda names: len(set(names)) == 1, zip(*folders, strict=False))
+    root = "".join(f"{names[0]}/" for names in shared)
+    ids = {}
+    for path in paths:
+        stem = path.rpartition("/")[2]
+        ids[path] = nfc(path.removeprefix(root)) if len(by_stem[nfc(stem)]) > 1 else stem
+    for bare in dict.fromkeys(record.video_id for record in records if not record.path):
+        if len(rivals := by_stem.get(nfc(bare), {})) > 1:
+            raise LfanError(f"The id {bare!r} could be any of {some_of(rivals)}. Give its path instead.")
+    return ids

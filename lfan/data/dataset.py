@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -14,7 +14,7 @@ from lfan.config.schema import Config, without_nulls
 from lfan.data.annotations.records import Record, read_records, split_name
 from lfan.data.clips import Clip, group_by_video
 from lfan.data.drawn import DrawnConfig
-from lfan.data.ids import id_range, read_id_list, without_ending
+from lfan.data.ids import id_range, read_id_list
 from lfan.data.joined import JoinedConfig
 from lfan.runtime.errors import LfanError, some_of
 from lfan.store.layouts import find_files
@@ -103,21 +103,6 @@ def read_splits(
             "captions are a second file), or give no splits at all to have them drawn."
         )
     return splits
-
-
-def match_files(
-    clips: Sequence[Clip], stems: Collection[str], id_map: dict[str, str]
-) -> tuple[list[Clip], list[str]]:
-    """The clips whose file is among `stems` under either of its names, and the ids of the rest."""
-    # Other programs often keep features under a video's file name, ending and all.
-    known = {without_ending(stem): stem for stem in stems} | {stem: stem for stem in stems}
-    found, missing = [], []
-    for clip in clips:
-        if stem := known.get(clip.file_stem) or known.get(id_map.get(clip.video_id, "")):
-            found.append(replace(clip, file_stem=stem))
-        else:
-            missing.append(clip.video_id)
-    return found, missing
 
 
 def _read_all(config: DataConfig, root: Path) -> Iterator[Record]:

@@ -1,8 +1,10 @@
 """Video ids, and the ways in which two files can spell the same one."""
 
+import posixpath
 import re
+import unicodedata
 from collections import Counter
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,9 @@ from lfan.video.discovery import VIDEO_SUFFIXES
 
 MAX_IDS_IN_RANGE = 1_000_000
 _RANGE = re.compile(r"(.*?)([0-9]{1,18})\.\.\1([0-9]{1,18})")
+_SPAN = re.compile(r"([0-9]{1,9}(?:\.[0-9]+)?)-([0-9]{1,9}(?:\.[0-9]+)?)")
+
+Interval = tuple[float, float]  # a start and an end, in seconds
 
 
 def without_ending(video_id: str) -> str:
@@ -22,8 +27,30 @@ def without_ending(video_id: str) -> str:
     return stem if stem and dot + ending.lower() in VIDEO_SUFFIXES else video_id
 
 
-def file_stem(path: str) -> str:
-    return without_ending(PureWindowsPath(path).name)  # splits at either kind of slash
+def nfc(name: str) -> str:
+    """The form in which ids are compared. macOS spells `é` in file names as `e` and a combining accent."""
+    return unicodedata.normalize("NFC", name)
+
+
+def file_path(path: str) -> str:
+    """A path from any system, with forward slashes and without a video's ending."""
+    return path and without_ending(posixpath.normpath(path.replace("\\", "/")))
+
+
+def timed_id(name: str, interval: Interval | None) -> str:
+    """`talk@1.5-4` for that span of `talk`, in seconds, to the millisecond."""
+    if interval is None:
+        return name
+    start, end = (f"{seconds:.3f}".rstrip("0").rstrip(".") for seconds in interval)
+    return f"{name}@{start}-{end}"
+
+
+def split_timed_id(video_id: str) -> tuple[str, Interval | None]:
+    """The inverse of `timed_id`."""
+    name, _, span = video_id.rpartition("@")
+    if name and (times := _SPAN.fullmatch(span)):
+        return name, (float(times[1]), float(times[2]))
+    return video_id, None
 
 
 def read_id_map(path: Path, encoding: str = "utf-8") -> dict[str, str]:

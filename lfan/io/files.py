@@ -34,16 +34,37 @@ def read_text(path: Path, encoding: str = "utf-8", limit: int = MAX_TEXT_BYTES) 
         raise LfanError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     except UnicodeError as error:
         raise LfanError(
-            f"{path} is not {encoding} text. Save it as UTF-8; for captions, you can instead name "
-            "its encoding in the `encoding` option."
+            f"{path} is not {encoding} text. Save it as UTF-8. For captions in CSV, TXT or SRT, you can "
+            "instead name its encoding in the `encoding` option; JSON and WebVTT are always UTF-8."
         ) from error
     except LookupError as error:
         raise LfanError(f"Unknown `encoding` {encoding!r}. Use a name such as cp1252 or utf-16.") from error
 
 
+def split_lines(text: str) -> list[str]:
+    """Unlike `str.splitlines`, this keeps Unicode's other line breaks inside their line."""
+    end = "\n" if "\n" in text else "\r"
+    return text.removesuffix(end).split(end)
+
+
+def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank, numbered from 1."""
+    return ((number, line) for number, line in enumerate(split_lines(text), start=1) if line.strip())
+
+
 def parse_json(text: str, origin: str | Path) -> Any:
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(fields := dict(pairs)) < len(pairs):
+            for key, value in pairs:
+                if fields[key] is not value and fields[key] != value:
+                    raise LfanError(
+                        f"{origin} gives the key {key!r} twice, and only the last value would count. "
+                        "Give it once, with a list if it has several captions."
+                    )
+        return fields
+
     try:
-        value = json.loads(text)
+        value = json.loads(text, object_pairs_hook=without_repeats)
     except ValueError as error:
         raise LfanError(f"{origin} is not valid JSON: {error}.") from error
     except RecursionError:

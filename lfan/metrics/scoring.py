@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from lfan.data.annotations.records import Record, read_records, split_lines
+from lfan.data.annotations.records import Record, read_records
 from lfan.data.clips import Clip, group_by_video
 from lfan.data.ids import read_id_map
-from lfan.io.files import read_text
+from lfan.io.files import read_text, split_lines
 from lfan.metrics import SCORERS
 from lfan.metrics.scorer import Scores
 from lfan.runtime.errors import LfanError, some_of

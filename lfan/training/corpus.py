@@ -12,10 +12,11 @@ import numpy as np
 
 from lfan.config.paths import data_path
 from lfan.data.clips import Clip
-from lfan.data.dataset import match_files, open_features, read_splits
+from lfan.data.dataset import open_features, read_splits
 from lfan.data.drawn import draw_dataset
 from lfan.data.ids import read_id_map
 from lfan.data.joined import JoinedReader, join_clips
+from lfan.data.matching import match_files
 from lfan.extraction.caption_keys import CaptionEmbedder
 from lfan.extraction.pipeline import fill_store, open_reader
 from lfan.runtime import processes
@@ -73,7 +74,7 @@ class CorpusPlan:
         self.store = Store(Path(data.store) if data.store else run / "features")
         self.files = find_videos(data_path(root, data.videos, "data.videos")) if data.videos else {}
         self.in_place = open_features(data, root) if data.features else None
-        stems = {**self.files, **self._reader().fingerprints()}
+        stems = {**self._reader().fingerprints(), **self.files}
 
         self.splits: dict[str, list[Clip]] = {}
         self.skipped: dict[str, list[str]] = {}

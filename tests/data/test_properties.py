@@ -88,7 +88,9 @@ def test_what_is_written_is_read_back(tmp_path, writer):
         name, content = writer(pairs, chance)
         encoding = chance.choice(["utf-8", "utf-16", "gb18030"])
         if isinstance(content, str):
-            content = (chance.choice(["", "\ufeff"]) + content).encode(encoding)
+            content = (chance.choice(["", "\ufeff"]) + content).encode(
+                "utf-8" if ".json" in name else encoding
+            )
         (tmp_path / name).write_bytes(content)
         read = [(record.video_id, record.caption) for record in read_records(tmp_path / name, encoding)]
         assert read == [(video, " ".join(caption.split())) for video, caption in pairs], f"seed {seed}"

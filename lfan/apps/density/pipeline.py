@@ -15,7 +15,7 @@ from lfan.apps.density.ratio import density_ratios
 from lfan.data.annotations.records import read_records, split_name
 from lfan.data.batches import stack_videos, to_device
 from lfan.data.clips import Clip, group_by_video
-from lfan.data.dataset import match_files
+from lfan.data.matching import match_files
 from lfan.runtime.errors import LfanError, some_of
 from lfan.store.folder import Store, StoreReader
 from lfan.store.layouts import find_files

@@ -9,7 +9,7 @@ import numpy as np
 
 from lfan.apps.inspection.features import describe_features
 from lfan.data.annotations.pickled import pickled_rows
-from lfan.data.annotations.records import Record, as_records
+from lfan.data.annotations.rows import Record, as_annotations
 from lfan.data.clips import group_by_video
 from lfan.data.ids import as_id_list
 from lfan.io.pickles import read_plain_pickle
@@ -25,7 +25,7 @@ def describe_pickle(path: Path) -> dict[str, Any]:
             return describe_features([PickledArrays(path, content)])
         case [str() | int(), *_] | np.ndarray():
             return _describe_list(as_id_list(content, path))
-    return describe_captions(as_records(pickled_rows(content, path), path), path)
+    return describe_captions(as_annotations(pickled_rows(content, path), path).records, path)
 
 
 def describe_captions(records: Sequence[Record], path: Path) -> dict[str, Any]:

@@ -2,25 +2,19 @@
 
 import csv
 import io
-import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
-from functools import lru_cache
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import islice
+from operator import eq
 from pathlib import Path
 
+from lfan.data.annotations.columns import column_name
 from lfan.runtime.errors import LfanError
 
 DELIMITERS = ",\t;|"
 MAX_ROWS_ABOVE_HEADER = 20
 
 Row = tuple[int, dict[str, str]]  # a line number, and cells by column
-
-
-@lru_cache(1024)  # asked for each field of each row
-def column_name(header: str) -> str:
-    """`Video ID`, `video_id` and `videoID` are one name."""
-    return re.sub(r"[\s_-]", "", header).lower()
 
 
 def read_table(text: str, path: Path, is_header: Callable[[Collection[str]], bool]) -> Iterator[Row] | None:
@@ -33,6 +27,13 @@ def read_table(text: str, path: Path, is_header: Callable[[Collection[str]], boo
     return None
 
 
+def header_columns(cells: Iterable[str], path: Path) -> list[str]:
+    columns = [column_name(cell) for cell in cells]
+    if repeated := [name for name, count in Counter(columns).items() if name and count > 1]:
+        raise LfanError(f"{path} has two columns named {repeated[0]!r}. Rename one.")
+    return columns
+
+
 def _rows(text: str, path: Path, delimiter: str, header_line: int) -> Iterator[Row]:
     lines = islice(io.StringIO(text, newline=None), header_line - 1, None)
     # How2Sign's tab-separated files hold sentences with bare, unpaired quotes.
@@ -41,9 +42,7 @@ def _rows(text: str, path: Path, delimiter: str, header_line: int) -> Iterator[R
     reader = csv.reader(lines, delimiter=delimiter, quotechar=quote, skipinitialspace=True, strict=True)
     line = header_line
     try:
-        columns = [column_name(cell) for cell in next(reader)]
-        if repeated := [name for name, count in Counter(columns).items() if name and count > 1]:
-            raise LfanError(f"{path} has two columns named {repeated[0]!r}. Rename one.")
+        columns = header_columns(next(reader), path)
         while True:
             line = header_line + reader.line_num
             if (cells := next(reader, None)) is None:
@@ -53,7 +52,7 @@ def _rows(text: str, path: Path, delimiter: str, header_line: int) -> Iterator[R
                     f"{path}, line {line}, has more cells than the header. "
                     f"Put quotes around text that holds {delimiter!r}."
                 )
-            repeats_header = [column_name(cell) for cell in cells] == columns
+            repeats_header = len(cells) == len(columns) and all(map(eq, map(column_name, cells), columns))
             if any(cell.strip() for cell in cells) and not repeats_header:
                 yield line, dict(zip(columns, cells, strict=False))
     except csv.Error as error:

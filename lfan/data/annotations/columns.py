@@ -1,0 +1,108 @@
+"""Which column of a table, or key of an object, holds what."""
+
+import re
+from collections.abc import Collection, Iterable
+from typing import Any
+
+# Accepted names, in order of preference, as `column_name` spells them.
+ID_FIELDS = ("sentencename", "videoid", "imageid", "clipid")
+PATH_FIELDS = ("path", "videopath", "filepath", "file", "filename", "video", "clip")
+# Beside a path, these are often the row's number rather than the video's id.
+LAST_RESORT_ID_FIELDS = ("id", "name", "videofilename", "videoname", "vid")
+# The first group that a file has is read. Within a group, no name is a better guess than another.
+CAPTION_GROUPS = (
+    ("caption", "captions"),
+    ("sentence", "sentences", "description", "translation", "text"),
+    ("encap",),
+    ("chcap",),
+)
+GLOSS_FIELDS = ("gloss", "glosses", "orth")
+# Unlike `split`, these may also hold something else, such as a topic.
+OTHER_SPLIT_FIELDS = ("subset", "set", "partition", "datasplit", "splitname", "fold", "phase")
+PAIR_FIELDS = ("segment", "timestamp", "timestamps", "span", "interval")
+# With one of these, a row's times usually say where a clip was cut from its source.
+CUT_CLIP_FIELDS = ("clipid", "clip", "url", "videourl", "youtubeid", "ytid", "encap", "chcap")
+
+_NUMBERED = re.compile(r"(.*?)[.#(]?([0-9]{1,4})\)?")
+_TIME = re.compile(
+    r"(?:t|time|clip|segment|frame)?(?:(?P<start>start|begin)|end|stop)(?:time|timestamp|frame)?"
+    r"[(\[]?(?:s|secs?|seconds|(?P<milliseconds>ms|milliseconds))?[)\]]?"
+)
+
+
+def column_name(header: str) -> str:
+    """`Video ID`, `video_id` and `videoID` are one name."""
+    return re.sub(r"[\s_-]", "", header).lower()
+
+
+class Columns:
+    """The roles of a row's keys. Each attribute lists keys as the file spells them, the best one first."""
+
+    def __init__(self, keys: Iterable[Any], caption_field: str | None = None) -> None:
+        self.keys = {column_name(str(key)): key for key in keys}
+        is_phoenix = "orth" in self.keys  # its `video` is a pattern of frame files
+        self.ids = self._among(ID_FIELDS)
+        self.paths = self._among(name for name in PATH_FIELDS if not (is_phoenix and name == "video"))
+        self.last_resort_ids = self._among(LAST_RESORT_ID_FIELDS)
+        self.glosses = self._among(GLOSS_FIELDS)
+        self.split = self._among(["split"])
+        self.other_splits = self._among(OTHER_SPLIT_FIELDS)
+        self.cut_marks = self._among(CUT_CLIP_FIELDS)
+        self.is_msvd_corpus = {"videoid", "start", "end", "language", "description"} <= self.keys.keys()
+
+        # Each entry is one kind of text, with its numbered columns: `Caption`, `Caption 2`.
+        self.captions = self._caption_columns(caption_field)
+        texts = self._among(name for group in CAPTION_GROUPS for name in group)
+        self.unread_texts = [key for key in texts if not any(key in kind for kind in self.captions)]
+
+        # These corpora come as cut clips. In a file of glosses alone, start and end count frames.
+        untimed = self.is_msvd_corpus or is_phoenix or "sentencename" in self.keys or not self.captions
+        self.pair = [] if untimed else self._among(PAIR_FIELDS)
+        self.times = [] if untimed else self._start_and_end(in_frames=False)
+        self.frames = [] if untimed else self._start_and_end(in_frames=True)
+        in_milliseconds = self.times and column_name(self.times[0]).rstrip(")]").endswith(
+            ("ms", "illiseconds")
+        )
+        self.time_unit = 0.001 if in_milliseconds else 1.0
+
+    @property
+    def are_enough(self) -> bool:
+        return bool((self.ids or self.paths or self.last_resort_ids) and (self.captions or self.glosses))
+
+    def used(self) -> Collection[Any]:
+        if self.is_msvd_corpus:
+            return self.keys.values()
+        named = (self.ids, self.paths, self.last_resort_ids, self.split, self.other_splits, self.cut_marks)
+        spans = (self.pair, self.times, self.frames)
+        return {key for keys in (*named, *spans, self.glosses, *self.captions) for key in keys}
+
+    def _among(self, names: Iterable[str]) -> list[Any]:
+        return [self.keys[name] for name in names if name in self.keys]
+
+    def _caption_columns(self, caption_field: str | None) -> list[list[Any]]:
+        if caption_field:
+            name = column_name(caption_field)
+            return [kind] if (kind := self._among([name]) or self._with_numbered(name)) else []
+        for group in CAPTION_GROUPS:
+            if kinds := [kind for name in group if (kind := self._with_numbered(name))]:
+                return kinds
+        if "videoid" in self.keys and "name" in self.keys and not self.glosses:  # WebVid
+            self.last_resort_ids.remove(self.keys["name"])
+            return [[self.keys["name"]]]
+        return []
+
+    def _with_numbered(self, name: str) -> list[Any]:
+        return self._among([name]) + [
+            key
+            for other, key in self.keys.items()
+            if (found := _NUMBERED.fullmatch(other)) and found[1] == name
+        ]
+
+    def _start_and_end(self, in_frames: bool) -> list[Any]:
+        found = [
+            (bool(time["start"]), key)
+            for name, key in self.keys.items()
+            if (time := _TIME.fullmatch(name)) and ("frame" in name) == in_frames
+        ]
+        first = dict(reversed(found))
+        return [first[True], first[False]] if len(first) == 2 else []

@@ -1,0 +1,89 @@
+"""Pairing annotated clips with the videos or features that are at hand."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from lfan.data.clips import Clip
+from lfan.data.ids import file_path, nfc, split_timed_id, without_ending
+from lfan.runtime.errors import LfanError, some_of
+
+
+class Names:
+    """A set of ids, in which a video can be looked up under any spelling of its name or path."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self.exact = dict.fromkeys(names)
+        self.by_stem: dict[str, dict[str, str]] = defaultdict(dict)
+        # Other programs often keep features under a video's file name, ending and all.
+        for name in sorted(self.exact, key=lambda name: name == without_ending(name)):
+            path = nfc(file_path(name))
+            self.by_stem[path.rpartition("/")[2]][path] = name
+
+    def find(self, name: str, other_name: str | None = None) -> str | None:
+        """The id that `name` stands for, or else the one that its other name in an id map stands for."""
+        found = self._closest(name)
+        if len(found) != 1 and other_name:
+            found = self._closest(other_name) or found
+        if len(found) > 1:
+            raise LfanError(f"{name!r} could be any of {some_of(found)}. Give its folder as well.")
+        return found[0] if found else None
+
+    def _closest(self, name: str) -> list[str]:
+        """The id that is `name`, or those that differ from it only by leading folders."""
+        if name in self.exact:
+            return [name]
+        path = nfc(file_path(name))
+        candidates = self.by_stem.get(path.rpartition("/")[2], {})
+        if shorter := [other for other in candidates if f"/{path}".endswith(f"/{other}")]:
+            return [candidates[max(shorter, key=len)]]
+        return [found for other, found in candidates.items() if other.endswith(f"/{path}")]
+
+
+def match_files(
+    clips: Sequence[Clip], stems: Collection[str], id_map: dict[str, str]
+) -> tuple[list[Clip], list[str]]:
+    """The clips whose file is among `stems`, with that file's id as `file_stem`, and the ids of the rest.
+
+    A timed clip is found if `stems` has its file or its own `store_id`. Where `stems` maps an id to the
+    file's Path, that path settles which of `cats/1` and `dogs/1` a lone `1` is.
+    """
+    names = Names(stems)
+    other_name = {nfc(name): other for name, other in id_map.items()}
+    stored_spans = Names(stem for stem, interval in map(split_timed_id, stems) if interval)
+    found, missing = [], []
+    for clip in clips:
+        stem = _find(clip, names, other_name)
+        if stem is None and clip.interval:
+            stem = _find(clip, stored_spans, other_name)
+            stem = stem if stem and replace(clip, file_stem=stem).store_id in names.exact else None
+        file = stems.get(stem) if isinstance(stems, Mapping) else None
+        if stem is None or (isinstance(file, Path) and _lies_elsewhere(clip, stem, file, other_name)):
+            missing.append(clip.video_id)
+        else:
+            found.append((clip, stem))
+    _refuse_rivals(found)
+    return [replace(clip, file_stem=stem) for clip, stem in found], missing
+
+
+def _find(clip: Clip, names: Names, other_name: Mapping[str, str]) -> str | None:
+    name = clip.path if clip.path and "/" in clip.path else clip.file_stem
+    return names.find(name, other_name.get(nfc(clip.file_id)))
+
+
+def _lies_elsewhere(clip: Clip, stem: str, file: Path, other_name: Mapping[str, str]) -> bool:
+    """Whether the clip needs its folder to tell it from others, and the file is in a different one."""
+    if "/" not in clip.file_stem or "/" in stem or nfc(clip.file_id) in other_name:
+        return False
+    return nfc(clip.file_stem.split("/")[-2]) != nfc(file.absolute().parent.name)
+
+
+def _refuse_rivals(found: Iterable[tuple[Clip, str]]) -> None:
+    claims: dict[str, str] = {}
+    for clip, stem in found:
+        if "/" in clip.file_stem and claims.setdefault(stem, clip.file_stem) != clip.file_stem:
+            raise LfanError(
+                f"The captions name both {claims[stem]!r} and {clip.file_stem!r}, but there is only one such "
+                f"video, {stem!r}. Name the folder that holds them all, or spell one file in one way."
+            )

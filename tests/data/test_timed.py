@@ -1,0 +1,133 @@
+import json
+
+import pytest
+
+from lfan.data.annotations.records import read_annotations, read_records
+from lfan.data.clips import group_by_video
+from lfan.runtime.errors import LfanError
+
+SPANS = [[0, 1.5], [61.25, 3700]]
+TEXTS = ["he cuts it", "salt & oil, 1 < 2"]
+STEPS = list(zip(SPANS, TEXTS, strict=True))
+ROWS = 'talk,{},{},he cuts it\ntalk,{},{},"salt & oil, 1 < 2"\n'
+LAYOUTS = {
+    "seconds.csv": "video_id,start,end,caption\n" + ROWS.format("0.0", "1.50", 61.25, 3700),
+    "clock.csv": "file,Start Time,End Time,text\n" + ROWS.format("0:00", "00:01.5", "1:01.25", "1:01:40"),
+    "milliseconds.csv": "id,start_ms,end_ms,caption\n" + ROWS.format(0, 1500, 61250, 3700000),
+    "units.csv": "id,Begin (s),Stop (s),caption\n" + ROWS.format("0s", "1.5 s", "61.2500001", "3.7e3"),
+    "commas.csv": "id;start;end;caption\ntalk;0;1,5;he cuts it\ntalk;00:01:01,250;3700;salt & oil, 1 < 2\n",
+    "pairs.csv": "id,segment,caption\n" + ROWS.format('"[0', ' 1.5]"', '"[61.25', ' 3700]"'),
+    "own-ids.jsonl": "\n".join(
+        json.dumps({"clip_id": f"c{end}", "path": "v/talk.mp4", "start": start, "end": end, "caption": text})
+        for (start, end), text in STEPS
+    ),
+    "activitynet.json": json.dumps({"talk": {"duration": 4000, "timestamps": SPANS, "sentences": TEXTS}}),
+    "activitynet.jsonl": json.dumps({"video_id": "talk", "timestamps": SPANS, "sentences": TEXTS}),
+    "results.json": json.dumps({"results": {"talk": [{"timestamp": at, "sentence": s} for at, s in STEPS]}}),
+    "youcook2.json": json.dumps(
+        {"database": {"talk": {"annotations": [{"id": 0, "segment": at, "sentence": s} for at, s in STEPS]}}}
+    ),
+    "charades.txt": "".join(f"talk {start} {end}##{text}\n" for (start, end), text in STEPS),
+    "talk.srt": "1\r\n00:00:00,000 --> 00:00:01,500\r\n<i>he cuts</i>\r\nit\r\n\r\n"
+    "2\r\n00:01:01,250 --> 01:01:40,000\r\n{\\an8}salt & oil, 1 < 2",
+    "talk.mp4.vtt": "\ufeffWEBVTT\n\nNOTE a remark\n\n00:00.000 --> 00:01.500 line:0\n<v Cook>he cuts\nit\n\n"
+    "second\n01:01.250 --> 01:01:40.000\nsalt &amp; oil, 1 &lt; 2\n",
+}
+
+
+def write(folder, name, text):
+    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+    (folder / name).write_bytes(text.encode())
+    return folder / name
+
+
+def clips_of(folder, name, text):
+    return group_by_video(read_records(write(folder, name, text)))
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_every_timed_layout_gives_the_same_clips(tmp_path, name):
+    clips = clips_of(tmp_path, name, LAYOUTS[name])
+    assert [(c.video_id, c.store_id, c.file_stem, c.interval, c.captions) for c in clips] == [
+        ("talk@0-1.5", "talk@0-1.5", "talk", (0, 1.5), TEXTS[:1]),
+        ("talk@61.25-3700", "talk@61.25-3700", "talk", (61.25, 3700), TEXTS[1:]),
+    ]
+
+
+def test_one_span_is_one_clip_and_a_row_with_no_times_is_the_whole_video(tmp_path, caplog):
+    text = "id,start,end,caption\na,1,2,one\na,0:01,2.0,two\na,,,three\na,5,5,four\nb,-1,-1,five\n"
+    clips = clips_of(tmp_path, "a.csv", text)
+    assert [(clip.store_id, clip.captions) for clip in clips] == [
+        ("a@1-2", ["one", "two"]),
+        ("a", ["three"]),
+        ("b", ["five"]),
+    ]
+    assert "1 captions that do not end after they start: 'a@5-5'" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "expected"),
+    [
+        ("video_id,url,start time,end time", "video0,u,137.72,149.44", ("video0", "video0")),
+        ("videoID,start,end", "G9z_000179_000189,179,189", ("G9z_000179_000189", "G9z_000179_000189")),
+        ("clip_id,start,end", "c1,5,9", ("c1", "c1")),
+        ("video_id,path,start,end", "source,cut/c1.mp4,5,9", ("source", "c1")),
+    ],
+)
+def test_times_that_describe_cut_clips_are_ignored_with_a_note(tmp_path, header, row, expected):
+    annotations = read_annotations(write(tmp_path, "a.csv", f"{header},caption\n{row},a cat\n{row},a pet\n"))
+    (clip,) = group_by_video(annotations.records)
+    assert (clip.video_id, clip.store_id) == expected
+    assert "cut already" in annotations.notes[0]
+
+
+def test_youcook2_gives_its_splits(tmp_path):
+    steps = [{"id": 0, "segment": [0, 4], "sentence": "stir"}]
+    videos = {name: {"subset": name, "video_url": "u", "annotations": steps} for name in ("training", "val")}
+    clips = clips_of(tmp_path, "a.json", json.dumps({"database": videos}))
+    assert [(clip.video_id, clip.split) for clip in clips] == [
+        ("training@0-4", "train"),
+        ("val@0-4", "validation"),
+    ]
+
+
+def test_a_folder_of_subtitles_is_read_whole(tmp_path):
+    for name in ("train/a.srt", "test/a.SRT", "test/._a.srt", "dev/b.srt"):
+        write(tmp_path, name, "1\n00:00:01,000 --> 00:00:02,000\nhello\n")
+    assert [(clip.video_id, clip.split) for clip in group_by_video(read_records(tmp_path))] == [
+        ("b@1-2", "validation"),
+        ("test/a@1-2", "test"),
+        ("train/a@1-2", "train"),
+    ]
+    write(tmp_path, "dev/b.vtt", "WEBVTT\n")
+    with pytest.raises(LfanError, match="two formats"):
+        read_records(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.csv", "id,start,end,caption\na,1,,x\n", "line 2: it has only one of"),
+        ("a.csv", "id;start;end;caption\na;0;1,500;x\n", "line 2: '1,500' is not a time"),
+        ("a.csv", "id,start,end,caption\na,0,inf,x\n", "'inf' is not a time"),
+        ("a.csv", "id,start,end,caption\na,-3,2,x\n", "negative"),
+        ("a.csv", "id,start_frame,end_frame,caption\na,0,9,x\na,9,20,y\n", "line 3.*in frames"),
+        ("a.txt", "a 0 1##x\na 2##y\n", "line 2: expected `id start end##caption`"),
+        ("a.json", '{"a": {"timestamps": [[0, 1]], "sentences": ["x", "y"]}}', "the same length"),
+        ("a.srt", "1\n00:00:01,000 --> 00:00:02,000\nx\n\n2\n00:03 --> soon\ny\n", "only 1 of its 2 cues"),
+        ("a.vtt", "WEBVTT\n\n00:01.000 --> 00:02.000\nx\n\n3 --> 4\ny\n", "only 1 of its 2 cues"),
+        ("a.vtt", "00:01.000 --> 00:02.000\nx\n", "not valid WebVTT"),
+    ],
+)
+def test_faulty_times_are_refused(tmp_path, name, text, message):
+    with pytest.raises(LfanError, match=f"{name}.*{message}"):
+        read_records(write(tmp_path, name, text))
+
+
+@pytest.mark.parametrize(
+    ("name", "videos", "captions"), [("activitynet", 10_006, 37_410), ("youcook2", 1_326, 10_285)]
+)
+def test_real_timed_files_have_their_counts(data_root, name, videos, captions):
+    records = read_records(data_root / f"more-captions/{name}_train.json")
+    assert (len({record.video_id for record in records}), len(records)) == (videos, captions)
+    assert all(record.interval for record in records)
