@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from lfan.apps.subtitles import Segment, merge_repeats
-from lfan.extraction.featurizer import Featurizer
+from lfan.extraction.featurizer import Featurizer, PreparedVideo
 from lfan.inference.predict import Candidate, rank_captions
 from lfan.inference.pretrained import load_model
 from lfan.inference.saved_model import SavedModel
@@ -14,7 +14,7 @@ from lfan.runtime.devices import pick_device
 from lfan.runtime.errors import LfanError
 from lfan.runtime.progress import track
 from lfan.structures import Features
-from lfan.video.excerpts import excerpts
+from lfan.video.excerpts import Excerpt
 from lfan.video.frame_folder import open_video
 from lfan.video.reader import Video
 
@@ -43,7 +43,10 @@ class VideoModel:
         self.featurizer.load(self.streams)  # now, so that no other progress bar covers a download's
 
     def features(self, video: Video) -> dict[str, Features]:
-        features = self.featurizer(video, self.streams)
+        return self._run(self.featurizer.read(video, self.streams))
+
+    def _run(self, prepared: PreparedVideo) -> dict[str, Features]:
+        features = self.featurizer.run(prepared)
         for name, shape in self.streams.items():
             if features[name].shape != shape:
                 raise LfanError(
@@ -58,11 +61,14 @@ class VideoModel:
     def segments(self, video: Video) -> list[Segment]:
         from lfan.video.shots import find_spans  # it brings OpenCV
 
-        parts = excerpts(video, find_spans(video), lambda part: self.featurizer.times(part, self.streams))
-        return merge_repeats(
-            Segment(round(part.start, 3), round(part.end, 3), self.rank(self.features(part))[0].text)
-            for part in track(parts, f"Shots of {video.path.name}")
-        )
+        spans = [(video.start + start, video.start + end) for start, end in find_spans(video)]
+        shots = [Excerpt(video, *span) for span in spans]
+        readings = self.featurizer.read_clips(shots, [self.streams] * len(shots))
+        segments = []
+        progress = track(spans, f"Shots of {video.path.name}")
+        for (start, end), (_, prepared) in zip(progress, readings, strict=True):
+            segments.append(Segment(round(start, 3), round(end, 3), self.rank(self._run(prepared))[0].text))
+        return merge_repeats(segments)
 
 
 class Captioner:

@@ -11,7 +11,7 @@ WORD_JOINER = "\u2060"  # invisible
 
 @dataclass(frozen=True)
 class Segment:
-    """`start` and `end` are in seconds from the first frame."""
+    """`start` and `end` are in seconds on the player's clock."""
 
     start: float
     end: float

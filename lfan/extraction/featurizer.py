@@ -1,7 +1,7 @@
 """One video to all its streams. Both the store and the captioner get their features here."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from lfan.extraction.extractors.weights import RANDOM
 from lfan.extraction.recipe import Recipe
 from lfan.runtime.devices import mixed_precision
 from lfan.structures import Features
+from lfan.video.excerpts import frames_of_clips
 from lfan.video.reader import Video, VideoError
 
 log = logging.getLogger(__name__)
@@ -37,26 +38,40 @@ class Featurizer:
         """The streams' extractors. Weights are loaded on first use."""
         return {name: self._extractors.get(name) or self._build(name) for name in streams}
 
-    def times(self, video: Video, streams: Iterable[str]) -> set[float]:
-        """When the video will be read."""
-        return {time for window in self._windows(video, streams).values() for time in window.flat}
-
     def __call__(self, video: Video, streams: Iterable[str]) -> dict[str, Features]:
         return self.run(self.read(video, streams))
 
     def read(self, video: Video, streams: Iterable[str]) -> PreparedVideo:
-        """Decode and preprocess. It stands apart so that it can run while the backbones do."""
-        extractors = self.load(streams)
-        windows = self._windows(video, extractors)
-        wanted = {name: set(times.flat) for name, times in windows.items()}
+        """Decode and preprocess. This is separate from `run`, so that a thread can do it meanwhile."""
+        ((_, prepared),) = self.read_clips([video], [streams])
+        return prepared
 
-        # Frames are prepared as they are decoded, so that only one is ever held at full size.
-        prepared: dict[str, dict[float, Tensor]] = {name: {} for name in extractors}
-        for frame, times in video.frames_at(set().union(*wanted.values())):
-            for name, extractor in extractors.items():
-                if served := wanted[name].intersection(times):
-                    prepared[name].update(dict.fromkeys(served, extractor.prepare(frame)))
-        return PreparedVideo(video, windows, prepared)
+    def read_clips(
+        self, clips: Sequence[Video], streams: Sequence[Iterable[str]]
+    ) -> Iterator[tuple[int, PreparedVideo]]:
+        """Read clips of one file in one pass. Each is yielded with its number soon after its last frame."""
+        windows = [self._windows(clip, names) for clip, names in zip(clips, streams, strict=True)]
+        wanted = [{name: set(times.flat) for name, times in of_clip.items()} for of_clip in windows]
+        waiting = [set().union(*of_clip.values()) for of_clip in wanted]
+        reading = {
+            number: PreparedVideo(clip, windows[number], {name: {} for name in windows[number]})
+            for number, clip in enumerate(clips)
+        }
+        finished: list[int] = []
+        for frame, served in frames_of_clips(clips, waiting):
+            # Clips are released one frame late, so that the last waits until the whole file has been checked.
+            yield from ((number, reading.pop(number)) for number in finished)
+            # Frames are prepared as they are decoded, so that only one is ever held at full size.
+            pixels: dict[str, Tensor] = {}
+            for number, times in served.items():
+                for name, frames in reading[number].frames.items():
+                    for time in wanted[number][name].intersection(times):
+                        if name not in pixels:
+                            pixels[name] = self._extractors[name].prepare(frame)
+                        frames[time] = pixels[name]
+                waiting[number].difference_update(times)
+            finished = [number for number in served if not waiting[number]]
+        yield from reading.items()
 
     def run(self, prepared: PreparedVideo) -> dict[str, Features]:
         video, windows, frames = prepared

@@ -16,6 +16,7 @@ from lfan.runtime.errors import LfanError
 from lfan.store.shard_checks import require_matching_rows, require_self_contained, require_sound_text
 from lfan.store.source import Source
 from lfan.structures import Features
+from lfan.video.discovery import normal_id
 
 FORMAT_VERSION = 1
 FEATURE_DATASETS = ("values", "boxes", "mask")
@@ -35,15 +36,21 @@ class Entry:
 
 @dataclass(frozen=True)
 class Location:
-    """Where an entry's rows are."""
+    """Where an entry is: its shard, its place in the shard's index, and its rows."""
 
     shard: Path
+    number: int
     rows: slice
     source: Source
 
     def read(self) -> Features:
         with _open(self.shard) as file:
             return Features(**{name: file[name][self.rows] for name in FEATURE_DATASETS if name in file})
+
+    def entry(self, video_id: str) -> Entry:
+        with _open(self.shard) as file:
+            span, times = tuple(file["spans"][self.number]), file["times"][self.rows]
+        return Entry(video_id, self.source, span, times, self.read())
 
 
 def write_shard(path: Path, entries: Sequence[Entry]) -> None:
@@ -78,9 +85,10 @@ def read_index(path: Path) -> dict[str, Location]:
         sizes, modified, offsets = (file[name][:].tolist() for name in ("sizes", "modified_ns", "offsets"))
         require_matching_rows(file, offsets)
         sources = starmap(Source, zip(paths, fingerprints, sizes, modified, strict=True))
+        entries = zip(ids, pairwise(offsets), sources, strict=True)
         return {
-            video_id: Location(path, slice(*rows), source)
-            for video_id, rows, source in zip(ids, pairwise(offsets), sources, strict=True)
+            normal_id(video_id): Location(path, number, slice(*rows), source)
+            for number, (video_id, rows, source) in enumerate(entries)
         }
 
 

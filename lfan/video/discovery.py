@@ -1,6 +1,7 @@
 """From files and folders to videos by id."""
 
 import os
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -17,6 +18,11 @@ Paths = str | Path | Iterable[str | Path]
 
 def as_paths(paths: Paths) -> list[Path]:
     return [Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
+
+
+def normal_id(video_id: str) -> str:
+    """Unicode NFC. macOS spells `é` in a file name as two code points, and a keyboard types one."""
+    return unicodedata.normalize("NFC", video_id)
 
 
 def find_videos(paths: Paths) -> dict[str, Path]:

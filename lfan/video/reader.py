@@ -64,9 +64,11 @@ def check_frame_size(path: Path, width: int, height: int) -> None:
 class Video:
     """A video file. Times are in seconds from its first frame."""
 
+    start = 0.0  # when a player shows the first frame, which is later if the sound begins before it
+
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.duration = self._scan_duration()
+        self.start, self.duration = self._scan_times()
 
     def instants(self, count: int) -> np.ndarray:
         """The middles of `count` equal segments: [count]."""
@@ -92,9 +94,9 @@ class Video:
         first, _ = next(self.frames_at([0.0]))
         return VideoInfo(sum(1 for _ in self._decode()), self.duration, first.width, first.height)
 
-    def _scan_duration(self) -> float:
+    def _scan_times(self) -> tuple[float, float]:
         """Packet times need no decoding, and are there when the header is empty."""
-        start, end, file_end = math.inf, -math.inf, 0.0
+        start, end, file_start, file_end = math.inf, -math.inf, math.inf, 0.0
         with self._open() as (container, stream):
             usual_length = 1 / float(stream.guessed_rate or 25)
             for packet in _packets(container):
@@ -102,7 +104,7 @@ class Video:
                     continue
                 time = float(packet.pts * packet.time_base)
                 until = time + (float((packet.duration or 0) * packet.time_base) or usual_length)
-                file_end = max(file_end, until)
+                file_start, file_end = min(file_start, time), max(file_end, until)
                 if packet.stream.index == stream.index:
                     start, end = min(start, time), max(end, until)
             promised = (container.duration or 0) / av.time_base
@@ -112,7 +114,7 @@ class Video:
             raise VideoError(self.path, "it has no timed frames. Convert it to MP4.")
         if file_end < 0.9 * promised - 0.5:
             raise VideoError(self.path, f"it is cut short, at {file_end:.1f} of {promised:.1f} seconds.")
-        return end - start
+        return max(0.0, start - max(0.0, file_start)), end - start
 
     def _decode(self) -> Iterator[tuple[av.VideoFrame, float, float]]:
         """Yield each frame, the time at which the next replaces it, and its pixels' width over height."""

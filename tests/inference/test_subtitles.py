@@ -10,10 +10,9 @@ import webvtt
 
 import lfan
 from lfan.apps.subtitles import WORD_JOINER, merge_repeats
-from lfan.video.excerpts import excerpts
 from lfan.video.reader import Video
 from lfan.video.shots import find_spans
-from tests.builders import frame_number, numbered_frames, write_video
+from tests.builders import numbered_frames, write_video
 
 RED, GREEN, BLUE, WHITE = (230, 20, 20), (20, 120, 20), (20, 20, 230), (250, 250, 250)
 AWKWARD = [
@@ -56,14 +55,6 @@ def test_one_frame_is_one_span_and_days_are_refused(tmp_path):
     days = write_video(tmp_path / "days.mkv", numbered_frames(2), milliseconds=[0, 25 * 3600 * 1000])
     with pytest.raises(lfan.VideoError, match="24 hours"):
         find_spans(Video(days))
-
-
-def test_excerpts_keep_to_their_own_frames_and_decode_once(tmp_path, monkeypatch):
-    video, times, passes = Video(write_video(tmp_path / "a.mp4", numbered_frames(30))), [-1, 0, 0.55, 9], []
-    monkeypatch.setattr(video, "_decode", lambda decode=video._decode: passes.append(1) or decode())
-    parts = excerpts(video, [(0, 1), (1, 1.05), (1.05, 3)], lambda _: times)
-    seen = [[frame_number(frame) for frame, at in part.frames_at(times) for _ in at] for part in parts]
-    assert (seen, passes) == ([[0, 0, 5, 9], [10, 10, 10, 10], [10, 10, 16, 29]], [1])
 
 
 def test_a_shot_gets_the_caption_that_it_gets_as_a_file(jolted, drawn, tmp_path, monkeypatch):

@@ -1,13 +1,15 @@
 """What an extractor is."""
 
 from collections.abc import Sequence
-from typing import Annotated, NamedTuple
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
 
 from PIL.Image import Image
 from pydantic import Field
 from torch import Tensor, nn
 
 from lfan.config.schema import PartConfig
+from lfan.extraction.extractors.weights import PRETRAINED, RANDOM, local_file
 
 # A recipe may come from a stranger, with a model, so its sizes are bounded.
 Side = Annotated[int, Field(gt=0, le=4096)]  # in pixels
@@ -35,6 +37,21 @@ class Extractor(nn.Module):
     offsets: Sequence[float] = (0.0,)
     # Rows per forward pass, which bounds memory. None passes the whole video.
     rows_per_pass: int | None = 16
+
+    @classmethod
+    def weight_files(cls, config: Any) -> list[Path]:
+        """Where the weights lie on this machine, found without loading or downloading them.
+
+        Their digest is recorded, so that other weights under the same name are noticed.
+        """
+        source = getattr(config, "weights", RANDOM)
+        if source == PRETRAINED:
+            return cls._published_files(config)
+        return [local_file(str(source))] if source != RANDOM else []
+
+    @classmethod
+    def _published_files(cls, config: Any) -> list[Path]:
+        return []
 
     def prepare(self, frame: Image) -> Tensor:
         """Preprocess one upright RGB frame to [3, H, W]."""

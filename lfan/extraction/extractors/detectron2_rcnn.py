@@ -8,7 +8,7 @@ from pydantic import field_validator
 from torch import Tensor
 
 from lfan.extraction.extractors.rcnn import RcnnRegions
-from lfan.extraction.extractors.weights import PRETRAINED, RANDOM, loading, read_state_dict
+from lfan.extraction.extractors.weights import PRETRAINED, RANDOM, loading, local_file, read_state_dict
 from lfan.runtime.errors import LfanError, some_of
 
 
@@ -57,6 +57,15 @@ class Detectron2Regions(RcnnRegions):
         remedy = f"Download {published} and set `weights` to its path." if published else "Check `weights`."
         with loading(config.model, remedy):
             self._load(read_state_dict(str(published) if config.weights == PRETRAINED else config.weights))
+
+    @classmethod
+    def _published_files(cls, config: Config) -> list[Path]:
+        try:
+            from detectron2 import model_zoo
+
+            return [local_file(model_zoo.get_checkpoint_url(config.model))]
+        except (ImportError, RuntimeError):  # not installed, or not in the zoo; loading it says so
+            return []
 
     def _tame_random_weights(self) -> None:
         """Frozen norms without statistics would let the features grow past float16."""

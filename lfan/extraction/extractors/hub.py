@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, Literal
 
 from PIL.Image import Image
 from torch import Tensor
 
 from lfan.extraction.extractors.base import Extractor
-from lfan.extraction.extractors.weights import RANDOM, HubModel, loading
+from lfan.extraction.extractors.weights import RANDOM, HubModel, hub_weight_files, loading
 from lfan.runtime.errors import some_of
 
 # A model's config can name code in two ways: as its own classes, and as a Hub kernel for its attention.
@@ -42,6 +43,10 @@ class HubExtractor(Extractor):
                 raise ValueError(f"the checkpoint lacks {some_of(missing)}")
             if report["missing_keys"]:
                 self.model.pooler = None
+
+    @classmethod
+    def _published_files(cls, config: Config) -> list[Path]:
+        return hub_weight_files(config.model)
 
     def prepare(self, frame: Image, **settings: Any) -> Tensor:
         pixels = self.processor(frame, return_tensors="pt", **settings)["pixel_values"]

@@ -1,6 +1,7 @@
 """Any timm model: its pooled features, or the cells of its last map as cheap regions."""
 
 import math
+from pathlib import Path
 from typing import Any
 
 from PIL.Image import Image
@@ -9,7 +10,14 @@ from torch import Tensor
 
 from lfan.extraction.extractors.base import Extractor, Regions, Side
 from lfan.extraction.extractors.regions import cell_regions
-from lfan.extraction.extractors.weights import PRETRAINED, RANDOM, Weights, loading, read_state_dict
+from lfan.extraction.extractors.weights import (
+    PRETRAINED,
+    RANDOM,
+    Weights,
+    hub_weight_files,
+    loading,
+    read_state_dict,
+)
 
 
 class TimmImage(Extractor):
@@ -38,6 +46,19 @@ class TimmImage(Extractor):
             # Without a crop, a cell of the map is the same cell of the frame.
             preprocessing.update(crop_mode="squash", crop_pct=1.0)
         self.transform = create_transform(**preprocessing)
+
+    @classmethod
+    def _published_files(cls, config: Config) -> list[Path]:
+        import timm
+
+        source, _, name = config.model.removeprefix("timm/").rpartition(":")
+        if source:  # `hf-hub:` or `local-dir:`
+            return hub_weight_files(name)
+        try:
+            published = timm.get_pretrained_cfg(name)
+        except RuntimeError:  # an unknown tag; loading it says so
+            return []
+        return hub_weight_files(published.hf_hub_id) if published and published.hf_hub_id else []
 
     def prepare(self, frame: Image) -> Tensor:
         return self.transform(frame)

@@ -1,12 +1,13 @@
 """Faster R-CNN regions from torchvision. Features are the box head's: 1024 wide."""
 
+from pathlib import Path
 from typing import Literal
 
 import torch
 from torch import Tensor
 
 from lfan.extraction.extractors.rcnn import RcnnRegions
-from lfan.extraction.extractors.weights import PRETRAINED, RANDOM, loading, read_state_dict
+from lfan.extraction.extractors.weights import PRETRAINED, RANDOM, loading, local_file, read_state_dict
 
 
 class TorchvisionRegions(RcnnRegions):
@@ -38,6 +39,12 @@ class TorchvisionRegions(RcnnRegions):
             for module in self.model.modules():
                 if isinstance(module, torch.nn.BatchNorm2d):
                     module.eps = torch.finfo(torch.float32).tiny
+
+    @classmethod
+    def _published_files(cls, config: Config) -> list[Path]:
+        from torchvision.models import get_model_weights
+
+        return [local_file(get_model_weights(config.model)["COCO_V1"].url)]
 
     def detect(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor, tuple[int, int]]:
         images, _ = self.model.transform([image / 255])

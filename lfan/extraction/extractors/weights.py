@@ -53,12 +53,38 @@ def loading(what: str, remedy: str) -> Iterator[None]:
         raise LfanError(f"Cannot load the weights of {what} ({cause}). {remedy}") from error
 
 
+def local_file(source: str) -> Path:
+    """The file itself, or where a URL's download is kept."""
+    if not is_url(source):
+        return Path(source)
+    # Different URLs often end alike. The name keeps its ending, without any `?download=true`.
+    name = f"{hashlib.sha256(source.encode()).hexdigest()[:12]}-{Path(urlsplit(source).path).name}"
+    return Path(torch.hub.get_dir()) / "checkpoints" / name
+
+
+def hub_weight_files(model: str) -> list[Path]:
+    """The weight files of a model folder, or of a Hub model as far as it is cached. Nothing is downloaded."""
+    from huggingface_hub import try_to_load_from_cache
+
+    for name in ("model.safetensors", "pytorch_model.bin"):  # in the loaders' order of preference
+        folder = Path(model)
+        if not folder.is_dir():
+            try:
+                cached = [try_to_load_from_cache(model, each) for each in (name, f"{name}.index.json")]
+            except ValueError:  # not a Hub id; loading it says so
+                return []
+            if not (found := [each for each in cached if isinstance(each, str)]):
+                continue
+            folder = Path(found[0]).parent
+        if files := sorted(folder.glob(name)) or sorted(folder.glob(name.replace(".", "-*-of-*."))):
+            return files
+    return []
+
+
 def read_state_dict(source: str) -> dict[str, Any]:
     """Tensors from a file or a URL. No code in the file is run."""
     if is_url(source):
-        # Different URLs often end alike. The name keeps its ending, without any `?download=true`.
-        name = f"{hashlib.sha256(source.encode()).hexdigest()[:12]}-{Path(urlsplit(source).path).name}"
-        cached = Path(torch.hub.get_dir()) / "checkpoints" / name
+        cached = local_file(source)
         if not cached.exists():
             cached.parent.mkdir(parents=True, exist_ok=True)
             log.info("Downloading %s", source)
