@@ -103,13 +103,16 @@ def evaluate(
 @app.command()
 def score(
     predictions: Annotated[Path, Argument(help="One caption for each video.")],
-    references: Annotated[list[Path], Option(help="An annotation file. Repeat for several.")],
+    references: Annotated[list[Path], Option(help="An annotation file or folder. Repeat for several.")],
     lines: Annotated[
         bool, Option("--lines", help="One bare caption a line, in the order of the references' videos.")
     ] = False,
     reference_lines: Annotated[
         bool, Option("--reference-lines", help="Both files hold one bare caption a line.")
     ] = False,
+    scorer: Annotated[
+        str | None, Option(help="coco, sacrebleu, or a plug-in's name.", show_default="coco")
+    ] = None,
     sacrebleu: Annotated[
         bool, Option("--sacrebleu", help="Use sacreBLEU in place of the COCO scorer.")
     ] = False,
@@ -129,6 +132,7 @@ def score(
         references,
         lines=lines,
         reference_lines=reference_lines,
+        scorer=scorer,
         sacrebleu=sacrebleu,
         tokenize=tokenize,
         id_prefix=id_prefix,
@@ -205,11 +209,12 @@ def inspect(
     path: Annotated[
         Path, Argument(help="A video, a folder of videos, an annotation file, a store or a run.")
     ],
+    caption_field: Annotated[str | None, Option(help="The field that holds the captions.")] = None,
     encoding: Encoding = "utf-8",
     as_json: AsJson = False,
 ) -> None:
     """Say what a file or folder holds, and what is wrong with it."""
-    facts = lfan.inspect(path, encoding=encoding)
+    facts = lfan.inspect(path, encoding=encoding, caption_field=caption_field)
     if as_json:
         print_json(facts)
     else:

@@ -80,15 +80,15 @@ def group_by_video(records: Iterable[Record]) -> list[Clip]:
         if (first := by_id.setdefault(clip.video_id, clip)) is not clip:
             raise _one_id_for_two_files(first, clip.file_stem)
     for fault in left_out(records):
-        log.warning("%s", fault)
+        log.warning("%s They are left out.", fault)
     return list(clips.values())
 
 
 def left_out(records: Sequence[Record]) -> Iterator[str]:
     if blank := [record.video_id for record in records if not record.caption]:
-        yield f"Left out {len(blank)} empty captions, of {some_of(dict.fromkeys(blank))}."
+        yield f"{len(blank)} captions are empty, of {some_of(dict.fromkeys(blank))}."
     if empty := [timed_id(record.video_id, record.interval) for record in records if _has_no_length(record)]:
-        yield f"Left out {len(empty)} captions that do not end after they start: {some_of(empty)}."
+        yield f"{len(empty)} captions do not end after they start: {some_of(empty)}."
 
 
 def _has_no_length(record: Record) -> bool:

@@ -1,8 +1,10 @@
-"""The scorers that an experiment can name."""
+"""The scorers that an experiment, or `lfan score`, can name."""
 
-from typing import Any
+from lfan.config.tables import PartTable
+from lfan.metrics.scorer import Scorer
 
-from lfan.metrics.coco import CocoScorer
-from lfan.metrics.translation import SacreBleuScorer
-
-SCORERS: dict[str, Any] = {"coco": CocoScorer, "sacrebleu": SacreBleuScorer}
+SCORERS = PartTable(
+    "lfan.metrics",
+    Scorer,
+    {"coco": "lfan.metrics.coco:CocoScorer", "sacrebleu": "lfan.metrics.translation:SacreBleuScorer"},
+)

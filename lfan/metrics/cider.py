@@ -7,6 +7,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from lfan.metrics.scorer import in_blocks
+
 ORDERS = 4
 LENGTH_DEVIATION = 6.0
 _MIX = np.uint64(0x9E3779B97F4A7C15)
@@ -27,7 +29,7 @@ class Grams(NamedTuple):
 class Rarity:
     """Inverse document frequencies. A document is one video's captions.
 
-    Grams of one video are left out, because they weigh the same as unseen ones.
+    An n-gram that only one video has is left out, because it weighs the same as an unseen one.
     """
 
     hashes: np.ndarray  # sorted
@@ -36,10 +38,15 @@ class Rarity:
 
     @classmethod
     def of(cls, documents: Sequence[Sequence[Tokens]]) -> Self:
-        grams = count_grams(list(chain(*documents)))
-        _, once = np.unique(combine(grams.hashes, owners_of(documents)[grams.sentences]), return_index=True)
-        hashes, videos_with = np.unique(grams.hashes[once], return_counts=True)
-        return cls(hashes[videos_with > 1], videos_with[videos_with > 1].astype(np.int32), len(documents))
+        blocks = [np.empty(0, np.uint64)]  # each video's distinct grams
+        for block in in_blocks(len(documents), "Counting n-grams"):
+            grams = count_grams(list(chain(*documents[block])))
+            owners = owners_of(documents[block])[grams.sentences]
+            blocks.append(grams.hashes[np.unique(combine(grams.hashes, owners), return_index=True)[1]])
+        seen = np.concatenate(blocks)
+        seen.sort()
+        hashes, repeats = np.unique(seen[1:][seen[1:] == seen[:-1]], return_counts=True)
+        return cls(hashes, repeats.astype(np.int32) + 1, len(documents))
 
     def __call__(self, hashes: np.ndarray) -> np.ndarray:
         queries, rows = join(hashes, self.hashes)

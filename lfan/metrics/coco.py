@@ -1,68 +1,100 @@
-"""The COCO caption scores, times 100."""
+"""The COCO caption scores, times 100. The tests hold them equal to pycocoevalcap's, which is far slower."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
 from importlib.metadata import version
+from itertools import chain, count
 
 import numpy as np
-from pycocoevalcap.bleu.bleu import Bleu
-from pycocoevalcap.cider.cider import Cider
-from pycocoevalcap.rouge.rouge import Rouge
 
-from lfan.config.schema import PartConfig
+from lfan.metrics.bleu import bleu_counts, bleu_from_counts
+from lfan.metrics.cider import ORDERS, Cider, Rarity, Tokens
 from lfan.metrics.meteor import meteor
 from lfan.metrics.ptb import tokenize
-from lfan.metrics.scorer import Scorer, Scores
+from lfan.metrics.rouge import rouge_l
+from lfan.metrics.scorer import Breakdown, Scorer, Scores, in_blocks, mean_breakdown
+from lfan.metrics.scripts import lack_spaces, spaced
 from lfan.runtime.errors import LfanError
 
 log = logging.getLogger(__name__)
 
 
 class CocoScorer(Scorer):
-    class Config(PartConfig):
-        pass
-
     main_metric = "CIDEr"
 
-    def __init__(self, references: Mapping[str, Sequence[str]], config: Config) -> None:
-        self.references = {video: [tokenize(text) for text in texts] for video, texts in references.items()}
-        if not any(text for texts in self.references.values() for text in texts):
+    def __init__(self, references: Mapping[str, Sequence[str]], config: Scorer.Config) -> None:
+        self.by_character = lack_spaces(chain.from_iterable(references.values()))
+        if self.by_character:
+            log.warning(
+                "The references have no spaces between words, so the COCO scores count characters. "
+                "To compare with scores over words, segment both the references and the predictions."
+            )
+        videos = list(references)
+        tokenized = {
+            video: [self._tokenize(text) for text in references[video]]
+            for block in in_blocks(len(videos), "Tokenizing")
+            for video in videos[block]
+        }
+        super().__init__(tokenized, config)
+        if not any(text for texts in tokenized.values() for text in texts):
             raise LfanError("The reference captions hold no words, so nothing can be scored against them.")
-        if len(references) == 1:
+        if len(videos) == 1:
             log.warning("CIDEr weighs words by their rarity across videos, so for one video it is always 0.")
+        self._word_ids: dict[str, int] = defaultdict(count().__next__)
+        self._documents = [[self._encode(text) for text in texts] for texts in tokenized.values()]
 
-    @staticmethod
-    def describe(config: Config) -> dict[str, str]:
+    @classmethod
+    def describe(cls, config: Scorer.Config) -> dict[str, str]:
         return {
-            "scorer": f"pycocoevalcap {version('pycocoevalcap')}",
+            "scorer": f"lfan {version('lfan')}, with the METEOR of pycocoevalcap {version('pycocoevalcap')}",
             "tokenizer": f"lfan ptb {version('lfan')}",
         }
 
     def statistics(self, predictions: Mapping[str, str]) -> np.ndarray:
         """Each video's CIDEr, and a count of one. Word rarities are those of all the references."""
-        _, scores = Cider().compute_score(self.references, self._tokenized(predictions))
-        return np.stack([scores, np.ones_like(scores)], axis=1)
+        sentences, rarity, scores = list(map(self._encode, self._tokenized(predictions))), self._rarity, []
+        for block in in_blocks(len(sentences), "CIDEr"):
+            documents = self._documents[block]
+            scores.append(Cider(documents, rarity).scores(sentences[block], range(len(documents))))
+        return mean_breakdown(100 * np.concatenate(scores))[0]
 
-    def from_statistics(self, totals: np.ndarray) -> float:
-        return float(100 * totals[0] / totals[1])
+    def breakdowns(self, predictions: Mapping[str, str]) -> dict[str, Breakdown]:
+        """Of every metric but METEOR, whose program gives only the final score."""
+        texts, references = self._tokenized(predictions), list(self.references.values())
+        counts, rouge = [], list[float]()
+        for block in in_blocks(len(texts), "BLEU and ROUGE-L"):
+            counts.append(bleu_counts(list(map(self._encode, texts[block])), self._documents[block]))
+            rouge += map(rouge_l, texts[block], references[block])
+        rows = np.concatenate(counts)
+        bleu = {f"BLEU-{n}": (rows, partial(bleu_from_counts, order=n)) for n in range(1, ORDERS + 1)}
+        return {**bleu, "ROUGE-L": mean_breakdown(rouge), **super().breakdowns(predictions)}
 
     def all_scores(self, predictions: Mapping[str, str], with_meteor: bool = True) -> Scores:
         """METEOR is None when it is not wanted, or when Java is missing or fails."""
-        candidates = self._tokenized(predictions)
-        bleu, _ = Bleu(4).compute_score(self.references, candidates, verbose=0)
-        return {
-            **{f"BLEU-{order}": 100 * float(score) for order, score in enumerate(bleu, start=1)},
-            "METEOR": self._meteor(candidates) if with_meteor else None,
-            "ROUGE-L": 100 * float(Rouge().compute_score(self.references, candidates)[0]),
-            "CIDEr": self.main_score(predictions),
-        }
+        if not self.by_character and lack_spaces(predictions.values()):
+            log.warning("The predictions have no spaces between words. Segment them as the references are.")
+        scores = list(super().all_scores(predictions).items())
+        scores.insert(ORDERS, ("METEOR", self._meteor(predictions) if with_meteor else None))
+        return dict(scores)
 
-    def _tokenized(self, predictions: Mapping[str, str]) -> dict[str, list[str]]:
-        return {video: [tokenize(predictions[video])] for video in self.references}
+    @cached_property
+    def _rarity(self) -> Rarity:
+        return Rarity.of(self._documents)
 
-    def _meteor(self, candidates: Mapping[str, list[str]]) -> float | None:
+    def _tokenize(self, text: str) -> str:
+        return tokenize(spaced(text) if self.by_character else text)
+
+    def _tokenized(self, predictions: Mapping[str, str]) -> list[str]:
+        return [self._tokenize(predictions[video]) for video in self.references]
+
+    def _encode(self, text: str) -> Tokens:
+        return tuple(map(self._word_ids.__getitem__, text.split()))
+
+    def _meteor(self, predictions: Mapping[str, str]) -> float | None:
         try:
-            return 100 * meteor([text for (text,) in candidates.values()], list(self.references.values()))
+            return 100 * meteor(self._tokenized(predictions), list(self.references.values()))
         except LfanError as error:
             log.warning("METEOR is unavailable. %s", error)
             return None

@@ -5,6 +5,8 @@ because published scores depend on them. At each position the longest match wins
 a tie. Text in an `ahead` group counts towards the length but is left for the next token.
 """
 
+from functools import lru_cache
+
 import regex
 
 # No rule sees further than this, so the time stays linear on junk. A longer token is cut.
@@ -123,7 +125,10 @@ _RULES = [
 _PLAIN_WORD = regex.compile(r"(?!(?i:cannot|gonna|wanna|gotta|lemme|gimme) )[A-Za-z]+(?= )")
 # Brackets survive: pycocoevalcap looks for "-LRB-" in text that is already in lower case.
 _PUNCTUATION = regex.compile(r"''?|``?|[?!,:;]|-{1,4}|[. ]+")
-_SEPARATOR = regex.compile(r"\|\|\||&nbsp;|\s|[\U00010000-\U0010ffff]")
+_SEPARATOR = regex.compile(r"\|\|\||&nbsp;|[^\S ]|[\U00010000-\U0010ffff]")
+# A rule looks past a space only after a full stop or a digit. Text is cut at every other space, and since
+# most pieces are then single words, their tokens can be cached.
+_PIECE = regex.compile(r"(?:[^ .\d]*+[.\d][^ ]*+ ++)*+[^ ]*+ *+")
 _ENTITIES = {"&amp;": "&", "&quot;": '"', "&apos;": "'", "&lt;": "<", "&gt;": ">", "\xad": ""}
 
 
@@ -135,6 +140,13 @@ def tokenize(caption: str) -> str:
     for entity, character in _ENTITIES.items():
         caption = caption.replace(entity, character)
     text = _SEPARATOR.sub(" ", caption) + " "
+    # A tag may hold any number of spaces, so text with one is not cut into pieces.
+    pieces = [text] if "<" in text else _PIECE.findall(text)
+    return " ".join(filter(None, map(_tokenize_piece, pieces)))
+
+
+@lru_cache(2**16)
+def _tokenize_piece(text: str) -> str:
     tokens = []
     position = 0
     while position < len(text):

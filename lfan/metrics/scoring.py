@@ -1,16 +1,18 @@
-"""Scoring a file of predictions against a file of references."""
+"""Scoring anyone's predictions against references, from files or from memory."""
 
 import logging
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from functools import partial
 from pathlib import Path
+from typing import Any
 
-from lfan.data.annotations.records import Record, read_records
+from lfan.config.schema import PartConfig
+from lfan.data.annotations.columns import PREDICTION_FIELDS
+from lfan.data.annotations.records import read_records
+from lfan.data.annotations.rows import Record
 from lfan.data.clips import Clip, group_by_video
 from lfan.data.ids import read_id_map
-from lfan.io.files import read_text, split_lines
 from lfan.metrics import SCORERS
+from lfan.metrics.pairing import by_id, by_line, numbered_records, records_in_memory
 from lfan.metrics.scorer import Scores
 from lfan.runtime.errors import LfanError, some_of
 from lfan.video.discovery import Paths, as_paths
@@ -19,11 +21,12 @@ log = logging.getLogger(__name__)
 
 
 def score(
-    predictions: str | Path,
-    references: Paths,
+    predictions: str | Path | Mapping[Any, str],
+    references: Paths | Mapping[Any, str | Sequence[str]],
     *,
     lines: bool = False,
     reference_lines: bool = False,
+    scorer: str | Mapping[str, Any] | None = None,
     sacrebleu: bool = False,
     tokenize: str | None = None,
     id_prefix: str = "",
@@ -34,62 +37,69 @@ def score(
 ) -> Scores:
     """COCO scores, or sacreBLEU's with its `tokenize`, times 100, on the videos that the predictions name.
 
+    Either side may be a dictionary from ids to captions. If some references have no prediction, the result
+    also has `scored_videos` and `total_videos`. `scorer` is a name, or an experiment's `scoring` section.
+
     With `lines`, the file holds one bare caption a line, in the order of the references' videos; with
     `reference_lines`, so do the references. Otherwise `id_prefix` is put before each predicted id, and
     `id_map` names a file of id pairs. `caption_field` picks among the references' fields, such as `chCap`.
     """
-    if tokenize and not sacrebleu:
-        raise LfanError("--tokenize is an option of sacreBLEU. Add --sacrebleu.")
-    kind = "sacrebleu" if sacrebleu else "coco"
-    config = SCORERS[kind].Config.parse(
-        {"type": kind} | ({"tokenize": tokenize} if tokenize else {}), "--tokenize"
-    )
-    read = _numbered_records if reference_lines else partial(read_records, caption_field=caption_field)
-    clips = group_by_video(record for path in as_paths(references) for record in read(path, encoding))
-    path = Path(predictions)
-    if lines or reference_lines:
-        predicted = _by_line(path, encoding, clips)
+    config = _scorer_config(scorer, sacrebleu, tokenize)
+    if not isinstance(predictions, str | Path | Mapping) and not hasattr(predictions, "__fspath__"):
+        raise LfanError("The predictions must be a file, or a dictionary from each id to its caption.")
+    if (lines or reference_lines) and isinstance(predictions, Mapping):
+        raise LfanError("`lines` and `reference_lines` are for a file of predictions, not a dictionary.")
+    clips = _reference_clips(references, reference_lines, encoding, caption_field)
+    other_names = read_id_map(Path(id_map), encoding) if id_map else {}
+    if isinstance(predictions, Mapping):
+        records = records_in_memory(predictions, "predictions")
+        predicted = by_id("The dictionary of predictions", records, clips, id_prefix, other_names)
+    elif lines or reference_lines:
+        predicted = by_line(Path(predictions), encoding, clips)
     else:
-        pairs = [(id_prefix + record.video_id, record.caption) for record in read_records(path, encoding)]
-        predicted = _by_id(path, pairs, clips, read_id_map(Path(id_map), encoding) if id_map else {})
+        records = read_records(Path(predictions), encoding, PREDICTION_FIELDS)
+        predicted = by_id(str(predictions), records, clips, id_prefix, other_names)
+
     log.info("Scoring %d of the %d videos that have references.", len(predicted), len(clips))
     scored = {clip.video_id: clip.captions for clip in clips if clip.video_id in predicted}
-    return SCORERS[kind](scored, config).all_scores(predicted, with_meteor=meteor)
+    scores = SCORERS[config.type](scored, config).all_scores(predicted, with_meteor=meteor)
+    coverage = {"scored_videos": len(scored), "total_videos": len(clips)}
+    return scores | coverage if len(scored) < len(clips) else scores
 
 
-def _numbered_records(path: Path, encoding: str) -> list[Record]:
-    lines = [" ".join(line.split()) for line in split_lines(read_text(path, encoding).rstrip())]
-    if "" in lines:
-        raise LfanError(f"{path}, line {lines.index('') + 1}, is empty. Every video needs a reference.")
-    return [Record(f"line {number}", line) for number, line in enumerate(lines, start=1)]
-
-
-def _by_line(path: Path, encoding: str, clips: Sequence[Clip]) -> dict[str, str]:
-    captions = split_lines(read_text(path, encoding))
-    while len(captions) > len(clips) and not captions[-1].strip():
-        captions.pop()
-    if len(captions) != len(clips):
+def _scorer_config(
+    scorer: str | Mapping[str, Any] | None, sacrebleu: bool, tokenize: str | None
+) -> PartConfig:
+    section = {"type": scorer} if isinstance(scorer, str) else dict(scorer or {})
+    name = section.setdefault("type", "sacrebleu" if sacrebleu else "coco")
+    if sacrebleu and name != "sacrebleu":
+        raise LfanError(f"--sacrebleu and --scorer {name} each choose a scorer. Give one.")
+    if name not in SCORERS:
         raise LfanError(
-            f"{path} has {len(captions)} lines, but the references have {len(clips)} videos. "
-            "--lines needs one caption for each, in the references' order. If the references have no "
-            "ids either, use --reference-lines."
+            f"There is no scorer {name!r}, only {some_of(list(SCORERS))}. Load your own with --plugin FILE."
         )
-    return {clip.video_id: caption for clip, caption in zip(clips, captions, strict=True)}
+    shape = SCORERS[name].Config
+    if tokenize and "tokenize" not in shape.model_fields:
+        raise LfanError("--tokenize is an option of sacreBLEU. Add --sacrebleu.")
+    return (
+        shape.parse(section | {"tokenize": tokenize}, "--tokenize")
+        if tokenize
+        else shape.parse(section, "scorer")
+    )
 
 
-def _by_id(
-    path: Path, pairs: Sequence[tuple[str, str]], clips: Sequence[Clip], id_map: Mapping[str, str]
-) -> dict[str, str]:
-    known = {clip.file_stem: clip.video_id for clip in clips} | {
-        clip.video_id: clip.video_id for clip in clips
-    }
-    ids = [known.get(name) or known.get(id_map.get(name, "")) or name for name, _ in pairs]
-    if unknown := [video_id for video_id in dict.fromkeys(ids) if video_id not in known]:
+def _reference_clips(
+    references: Paths | Mapping[Any, Any], as_lines: bool, encoding: str, caption_field: str | None
+) -> list[Clip]:
+    def read(path: Path) -> list[Record]:
+        return numbered_records(path, encoding) if as_lines else read_records(path, encoding, caption_field)
+
+    if isinstance(references, Mapping):
+        return group_by_video(records_in_memory(references, "references"))
+    try:
+        paths = as_paths(references)
+    except TypeError:
         raise LfanError(
-            f"{path} names videos that have no references: {some_of(unknown, 3)}. The references name "
-            f"{some_of([clip.video_id for clip in clips], 3)}. If the files spell ids differently, use "
-            "--id-prefix or --id-map. If the predictions have no ids, use --lines."
-        )
-    if repeated := [video_id for video_id, count in Counter(ids).items() if count > 1]:
-        raise LfanError(f"{path} has several predictions for {some_of(repeated)}. Keep one for each video.")
-    return {video_id: caption for video_id, (_, caption) in zip(ids, pairs, strict=True)}
+            "The references must be files, or a dictionary from each id to its captions."
+        ) from None
+    return group_by_video(record for path in paths for record in read(path))

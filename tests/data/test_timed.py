@@ -62,7 +62,7 @@ def test_one_span_is_one_clip_and_a_row_with_no_times_is_the_whole_video(tmp_pat
         ("a", ["three"]),
         ("b", ["five"]),
     ]
-    assert "1 captions that do not end after they start: 'a@5-5'" in caplog.text
+    assert "1 captions do not end after they start: 'a@5-5'" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -112,7 +112,7 @@ def test_a_folder_of_subtitles_is_read_whole(tmp_path):
         ("a.csv", "id,start,end,caption\na,0,inf,x\n", "'inf' is not a time"),
         ("a.csv", "id,start,end,caption\na,-3,2,x\n", "negative"),
         ("a.csv", "id,start_frame,end_frame,caption\na,0,9,x\na,9,20,y\n", "line 3.*in frames"),
-        ("a.txt", "a 0 1##x\na 2##y\n", "line 2: expected `id start end##caption`"),
+        ("a.txt", "a 0 1##x\na 2##y\n", "line 2: expected id, start, end, caption"),
         ("a.json", '{"a": {"timestamps": [[0, 1]], "sentences": ["x", "y"]}}', "the same length"),
         ("a.srt", "1\n00:00:01,000 --> 00:00:02,000\nx\n\n2\n00:03 --> soon\ny\n", "only 1 of its 2 cues"),
         ("a.vtt", "WEBVTT\n\n00:01.000 --> 00:02.000\nx\n\n3 --> 4\ny\n", "only 1 of its 2 cues"),

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from lfan.metrics import SCORERS
-from lfan.metrics.intervals import breakdowns, interval
+from lfan.metrics.intervals import interval
 
 
 @pytest.mark.parametrize("name", SCORERS)
@@ -18,7 +18,7 @@ def test_the_rows_add_up_to_the_scorers_own_figures(name):
     predictions = {video: sentence() for video in references} | {"0": ""}
     scorer = SCORERS[name](references, SCORERS[name].Config(type=name))
     expected = scorer.all_scores(predictions, with_meteor=False)
-    summed = {key: score(rows.sum(axis=0)) for key, (rows, score) in breakdowns(scorer, predictions).items()}
+    summed = {key: score(rows.sum(axis=0)) for key, (rows, score) in scorer.breakdowns(predictions).items()}
     assert summed == pytest.approx(
         {key: value for key, value in expected.items() if isinstance(value, float)}
     )
@@ -28,7 +28,7 @@ def test_the_rows_add_up_to_the_scorers_own_figures(name):
 def test_the_interval_holds_the_score_when_no_pair_of_words_matches(name):
     scorer = SCORERS[name]({"a": ["a dog runs"], "b": ["a cat sits"]}, SCORERS[name].Config(type=name))
     predictions = {"a": "runs dog a", "b": "sits cat a"}
-    low, high = interval(breakdowns(scorer, predictions)["BLEU-2"])
+    low, high = interval(scorer.breakdowns(predictions)["BLEU-2"])
     assert low - 0.01 <= scorer.all_scores(predictions, with_meteor=False)["BLEU-2"] <= high + 0.01
 
 

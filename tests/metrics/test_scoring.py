@@ -1,4 +1,5 @@
 import json
+from itertools import zip_longest
 
 import pytest
 import sacrebleu
@@ -65,10 +66,11 @@ def test_an_empty_prediction_beside_an_id_counts_too(score, empty):
     assert score([("vid1", empty), ("vid2", "a cat sleeps on a bed")])["ROUGE-L"] == pytest.approx(50)
 
 
-def test_the_share_of_videos_that_have_predictions_is_stated(score, caplog):
-    with caplog.at_level("INFO", "lfan"):
-        score([("vid1", "a man"), ("vid2", "a cat")])
-    assert "2 of the 3 videos" in caplog.text
+def test_partial_coverage_is_part_of_the_result(score):
+    pairs = [("vid1", "a man"), ("vid2", "a cat"), ("vid3", "dogs")]
+    whole, part = score(pairs), score(pairs[:2])
+    assert list(whole) == ["BLEU-1", "BLEU-2", "BLEU-3", "BLEU-4", "METEOR", "ROUGE-L", "CIDEr"]
+    assert {key: part[key] for key in part.keys() - whole} == {"scored_videos": 2, "total_videos": 3}
 
 
 def test_ids_can_be_mapped(score, tmp_path):
@@ -135,3 +137,118 @@ def test_the_main_metric_follows_from_statistics_by_video(name):
         scorer.all_scores(predictions, False)[scorer.main_metric]
     )
     assert scorer.main_score(predictions) > 0
+
+
+@pytest.mark.parametrize("sizes", [(1, 1), (2, 2), (1, 2)])
+def test_sacrebleus_own_scores_and_signature_come_out(sizes):
+    predictions = {"a": "The man cuts it, twice.", "b": "a cat sleeps"}
+    texts = [["The man cuts it twice.", "A cook cuts it, slowly"], ["a cat sleeps on a bed", "cats sleep"]]
+    references = {video: group[:size] for video, group, size in zip("ab", texts, sizes, strict=True)}
+    scores = lfan.score(predictions, references, scorer={"type": "sacrebleu", "tokenize": "intl"})
+    for order in (1, 2, 3, 4):
+        bleu = sacrebleu.BLEU(tokenize="intl", max_ngram_order=order)
+        expected = bleu.corpus_score(list(predictions.values()), list(zip_longest(*references.values())))
+        assert scores[f"BLEU-{order}"] == expected.score
+    assert scores["signature"] == str(bleu.get_signature())
+
+
+def test_dictionaries_score_as_files_do(score, tmp_path):
+    predictions = {"vid1": "a man cuts", "vid2.mp4": "a cat", "vid3": ""}
+    references = {
+        "vid1": ["a man cuts an onion", "a cook chops"],
+        "vid2": "a cat sleeps on a bed",
+        "vid3": ("two dogs run fast",),
+    }
+    expected = score(predictions.items())
+    assert lfan.score(predictions, references, meteor=False) == expected
+    assert lfan.score(predictions, tmp_path / "references.txt", meteor=False) == expected
+    assert lfan.score(tmp_path / "predictions.json", references, meteor=False) == expected
+    numbered = dict(enumerate(predictions.values(), start=1))
+    assert lfan.score(numbered, references, id_prefix="vid", meteor=False) == expected
+
+
+@pytest.mark.parametrize(
+    ("predictions", "references", "options", "message"),
+    [
+        ({}, {"a": "x"}, {}, "predictions is empty"),
+        ({"a": None}, {"a": "x"}, {}, "predictions give None for 'a'"),
+        ({"a": ["x", "y"]}, {"a": "x"}, {}, "several predictions for 'a'"),
+        ({"a": "x"}, {"a": [["x"]]}, {}, "references give .* for 'a'"),
+        ({1.5: "x"}, {"a": "x"}, {}, "the key 1.5"),
+        ({"b": "x"}, {"a": "x"}, {}, "no references: 'b'"),
+        (["x"], {"a": "x"}, {}, "predictions must be a file, or a dictionary"),
+        ({"a": "x"}, [["x"]], {}, "references must be files, or a dictionary"),
+        ({"a": "x"}, {"a": "x"}, {"lines": True}, "not a dictionary"),
+        ({"a": "x"}, {"a": "x"}, {"scorer": "spice"}, "no scorer 'spice', only 'coco', 'sacrebleu'"),
+        ({"a": "x"}, {"a": "x"}, {"scorer": "coco", "sacrebleu": True}, "Give one"),
+    ],
+)
+def test_faulty_arguments_are_named(predictions, references, options, message):
+    with pytest.raises(LfanError, match=message):
+        lfan.score(predictions, references, **options)
+
+
+def rouge(folder, predictions, references, suffix="csv", **options):
+    paths = [folder / f"{name}.{suffix}" for name in ("ours", "theirs")]
+    for path, text in zip(paths, (predictions, references), strict=True):
+        path.write_text(text, encoding="utf-8")
+    return lfan.score(*paths, meteor=False, **options)["ROUGE-L"]
+
+
+def test_timed_predictions_are_scored_by_their_span(tmp_path):
+    references = "id,start,end,caption\na,0,1.5,cut it\na,1.5,4,fry them\nb,2,6,dogs run\n"
+    for predictions in [
+        "path,start,end,caption\nv/a.mp4,0:01.5,4.0,fry them\nv/a.mp4,0,1.5,cut it\n",
+        "id,caption\na@1.50-4.0,fry them\na@0-1.5,cut it\nb,dogs run\n",
+    ]:
+        assert rouge(tmp_path, predictions, references) == pytest.approx(100)
+    for predictions in ["id,start,end,caption\nb,2,5,dogs run\n", "id,caption\na,cut it\n"]:
+        with pytest.raises(LfanError, match="needs the start and end of its references"):
+            rouge(tmp_path, predictions, references)
+
+
+def test_predictions_for_files_with_one_stem_stay_apart(tmp_path):
+    references = "path,caption\ncats/1.mp4,a cat\ndogs/1.mp4,two dogs\n"
+    assert rouge(tmp_path, "path,caption\nv/dogs/1.mp4,two dogs\n", references) == pytest.approx(100)
+    with pytest.raises(LfanError, match="any of 'cats/1', 'dogs/1'"):
+        rouge(tmp_path, "id,caption\n1,a cat\n", references)
+
+
+def test_a_column_of_predictions_wins_over_the_captions_beside_it(tmp_path):
+    table = "id,caption,prediction\na,a cat,a cat\nb,two dogs,no\n"
+    assert rouge(tmp_path, table, table) == pytest.approx(50)
+
+
+def test_labelled_lines_get_a_warning_and_can_be_paired_by_id(tmp_path, caplog):
+    predictions = "sample: S1_P0, prediction: it rains\nsample: S2_P0, prediction: no\n"
+    references = "sample: S1_P0, ground-truth: it rains\nsample: S2_P0, ground-truth: snow falls\n"
+    assert rouge(tmp_path, predictions, references, "txt") == pytest.approx(50)
+    rouge(tmp_path, "2 men: a duel\nnote: rain\n", "3 men fight\nit rains\n", "txt", reference_lines=True)
+    assert "label" not in caplog.text
+    rouge(tmp_path, predictions, references, "txt", reference_lines=True)
+    assert caplog.text.count("such as 'sample: S1_P0,', which is scored as words") == 2
+    rouge(tmp_path, "v1 a cat\nv2 a dog\n", "v1 a cat\nv2 a dog\n", "txt", lines=True)
+    assert "such as 'v1'" in caplog.text
+
+
+def test_chinese_is_scored_by_character_unless_it_is_segmented(caplog):
+    predictions = {"a": "一个 男人 正在 切 洋葱", "b": "一只 狗 跑过 草地"}
+    references = {"a": "一个 男人 在 厨房 里 切 洋葱", "b": "一只 狗 在 草地 上 奔跑"}
+
+    def score(respell, **options):
+        sides = ({video: respell(text) for video, text in side.items()} for side in (predictions, references))
+        return lfan.score(*sides, meteor=False, **options)
+
+    by_word, by_character = score(str), score(lambda text: " ".join(text.replace(" ", "")))
+    assert by_word != by_character and "no spaces" not in caplog.text
+    assert score(lambda text: text.replace(" ", "") + "。") == by_character
+    assert "count characters" in caplog.text
+    score(lambda text: text.replace(" ", ""), sacrebleu=True)
+    assert "--tokenize char" in caplog.text
+
+
+def test_the_encoding_option_leaves_json_alone(tmp_path):
+    (tmp_path / "a.json").write_text('{"a": "der Bär läuft", "b": "die Tür"}', encoding="utf-8")
+    (tmp_path / "b.csv").write_text("id,caption\na,der Bär läuft\nb,die Tür\n", encoding="cp1252")
+    scores = lfan.score(tmp_path / "a.json", tmp_path / "b.csv", encoding="cp1252", meteor=False)
+    assert scores["ROUGE-L"] == pytest.approx(100)

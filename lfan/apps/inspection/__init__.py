@@ -7,7 +7,7 @@ from typing import Any
 from lfan.apps.inspection.annotations import describe_captions, describe_pickle
 from lfan.apps.inspection.features import describe_array_files, describe_hdf5
 from lfan.apps.inspection.outputs import describe_model, describe_run, describe_store, describe_sweep
-from lfan.data.annotations.records import read_records
+from lfan.data.annotations.records import caption_files, read_annotations
 from lfan.io.pickles import PICKLE_SUFFIXES
 from lfan.runtime.errors import LfanError
 from lfan.runtime.progress import track
@@ -21,13 +21,13 @@ from lfan.video.reader import VideoError
 Report = dict[str, Any]
 
 
-def inspect(path: str | Path, *, encoding: str = "utf-8") -> Report:
+def inspect(path: str | Path, *, encoding: str = "utf-8", caption_field: str | None = None) -> Report:
     """A description that JSON can hold. It always has `kind`, and a list of `problems`."""
     path = Path(path)
     if not path.exists():
         raise LfanError(f"{path} does not exist. Name a video, captions, features, a store or a run.")
     if path.is_file():
-        return _file(path, encoding)
+        return _file(path, encoding, caption_field)
     if (path / store_folder.HEADER).exists():
         return describe_store(path)
     if (path / "run.json").exists():
@@ -38,10 +38,10 @@ def inspect(path: str | Path, *, encoding: str = "utf-8") -> Report:
         return {"kind": "model", **describe_model(path), "problems": []}
     if arrays := find_files(path):
         return describe_array_files(arrays)
-    return _video_folder(path)
+    return _captioned_folder(path, encoding, caption_field) if caption_files(path) else _video_folder(path)
 
 
-def _file(path: Path, encoding: str) -> Report:
+def _file(path: Path, encoding: str, caption_field: str | None) -> Report:
     suffix = path.suffix.lower()
     if suffix in VIDEO_SUFFIXES:
         return _video(path)
@@ -50,8 +50,22 @@ def _file(path: Path, encoding: str) -> Report:
     if suffix in ARRAY_SUFFIXES:
         return describe_array_files([path])
     if suffix in PICKLE_SUFFIXES:
-        return describe_pickle(path)
-    return describe_captions(read_records(path, encoding), path)
+        return describe_pickle(path, caption_field)
+    return describe_captions(read_annotations(path, encoding, caption_field), path)
+
+
+def _captioned_folder(path: Path, encoding: str, caption_field: str | None) -> Report:
+    """Subtitles or a `videofolder`'s metadata. Where the videos lie there too, the report is on both."""
+    try:
+        report = _video_folder(path)
+    except LfanError:
+        return describe_captions(read_annotations(path, encoding, caption_field), path)
+    try:
+        captions = describe_captions(read_annotations(path, encoding, caption_field), path)
+    except LfanError as error:
+        return report | {"problems": [*report["problems"], str(error)]}
+    problems = report.pop("problems") + captions.pop("problems")
+    return report | {"annotations": captions, "problems": problems}
 
 
 def _video(path: Path) -> Report:

@@ -14,7 +14,7 @@ from lfan.apps.pages.scored import ScoredRun
 from lfan.apps.pages.view import clip_view
 from lfan.inference.predict import rank_captions
 from lfan.io.files import read_json
-from lfan.metrics.intervals import breakdowns, interval
+from lfan.metrics.intervals import interval
 from lfan.runtime.progress import track
 from lfan.text.splitting import Splitter
 from lfan.training.run import Run
@@ -34,7 +34,7 @@ def describe_run(
     """The values for assets/run.html."""
     scored = ScoredRun(run, SCORED_SPLITS, overrides)
     metric, history = scored.scorers[split].main_metric, read_json(run.history)
-    parts = {name: breakdowns(scored.scorers[name], scored.captions[name]) for name in SCORED_SPLITS}
+    parts = {name: scored.scorers[name].breakdowns(scored.captions[name]) for name in SCORED_SPLITS}
     rows, references = scored.rows(split, parts[split][metric][0]), scored.references(split)
 
     files = find_videos(videos) if videos else scored.corpus.files

@@ -8,7 +8,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from lfan.data.annotations.columns import Columns, column_name
+from lfan.data.annotations.columns import CaptionField, Columns, column_name
 from lfan.data.annotations.rows import SPLIT_NAMES, Rows
 from lfan.data.annotations.tables import MAX_ROWS_ABOVE_HEADER, header_columns
 from lfan.data.annotations.text_layouts import no_header
@@ -20,7 +20,7 @@ MAX_SHEET_COLUMNS = 256
 MAX_PARQUET_VALUES = 50_000_000
 
 
-def workbook_rows(path: Path, caption_field: str | None) -> Rows:
+def workbook_rows(path: Path, caption_field: CaptionField) -> Rows:
     """The sheet that holds captions. There may be several if each is named after a split."""
     tables = {
         name: rows for name, cells in _sheets(path) if (rows := _below_header(cells, path, caption_field))
@@ -37,7 +37,7 @@ def workbook_rows(path: Path, caption_field: str | None) -> Rows:
             yield f"sheet {name!r}, row {number}", ({"split": name, **row} if len(tables) > 1 else row)
 
 
-def parquet_rows(path: Path, caption_field: str | None) -> Rows:
+def parquet_rows(path: Path, caption_field: CaptionField) -> Rows:
     import pyarrow.parquet
 
     with _read_as(path, "a Parquet file"), pyarrow.parquet.ParquetFile(path) as file:
@@ -94,7 +94,7 @@ def _cell_text(value: Any) -> str:
 
 
 def _below_header(
-    cells: Sequence[Sequence[str]], path: Path, caption_field: str | None
+    cells: Sequence[Sequence[str]], path: Path, caption_field: CaptionField
 ) -> list[tuple[int, dict[str, str]]]:
     for place, header in enumerate(cells[:MAX_ROWS_ABOVE_HEADER]):
         if Columns(header, caption_field).are_enough:

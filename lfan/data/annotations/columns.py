@@ -9,12 +9,21 @@ ID_FIELDS = ("sentencename", "videoid", "imageid", "clipid")
 PATH_FIELDS = ("path", "videopath", "filepath", "file", "filename", "video", "clip")
 # Beside a path, these are often the row's number rather than the video's id.
 LAST_RESORT_ID_FIELDS = ("id", "name", "videofilename", "videoname", "vid")
+PREDICTION_FIELDS = (
+    "prediction",
+    "pred",
+    "predictedcaption",
+    "predcaption",
+    "generatedcaption",
+    "hypothesis",
+)
 # The first group that a file has is read. Within a group, no name is a better guess than another.
 CAPTION_GROUPS = (
     ("caption", "captions"),
     ("sentence", "sentences", "description", "translation", "text"),
     ("encap",),
     ("chcap",),
+    PREDICTION_FIELDS,
 )
 GLOSS_FIELDS = ("gloss", "glosses", "orth")
 # Unlike `split`, these may also hold something else, such as a topic.
@@ -29,6 +38,9 @@ _TIME = re.compile(
     r"[(\[]?(?:s|secs?|seconds|(?P<milliseconds>ms|milliseconds))?[)\]]?"
 )
 
+# The one field to read captions from, or a group of names to try before the usual ones.
+CaptionField = str | tuple[str, ...] | None
+
 
 def column_name(header: str) -> str:
     """`Video ID`, `video_id` and `videoID` are one name."""
@@ -38,7 +50,7 @@ def column_name(header: str) -> str:
 class Columns:
     """The roles of a row's keys. Each attribute lists keys as the file spells them, the best one first."""
 
-    def __init__(self, keys: Iterable[Any], caption_field: str | None = None) -> None:
+    def __init__(self, keys: Iterable[Any], caption_field: CaptionField = None) -> None:
         self.keys = {column_name(str(key)): key for key in keys}
         is_phoenix = "orth" in self.keys  # its `video` is a pattern of frame files
         self.ids = self._among(ID_FIELDS)
@@ -79,11 +91,11 @@ class Columns:
     def _among(self, names: Iterable[str]) -> list[Any]:
         return [self.keys[name] for name in names if name in self.keys]
 
-    def _caption_columns(self, caption_field: str | None) -> list[list[Any]]:
-        if caption_field:
+    def _caption_columns(self, caption_field: CaptionField) -> list[list[Any]]:
+        if isinstance(caption_field, str) and caption_field:
             name = column_name(caption_field)
             return [kind] if (kind := self._among([name]) or self._with_numbered(name)) else []
-        for group in CAPTION_GROUPS:
+        for group in (caption_field or (), *CAPTION_GROUPS):
             if kinds := [kind for name in group if (kind := self._with_numbered(name))]:
                 return kinds
         if "videoid" in self.keys and "name" in self.keys and not self.glosses:  # WebVid

@@ -1,23 +1,23 @@
-"""The pickles in which other captioning projects keep their captions, as rows for `records`."""
+"""The pickles in which other captioning projects keep their captions."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from lfan.data.annotations.rows import Rows
 from lfan.io.files import read_text
 from lfan.io.pickles import read_plain_pickle
 from lfan.runtime.errors import LfanError
 
-Rows = list[dict[str, Any]]
+Entries = list[dict[str, Any]]
 
 log = logging.getLogger(__name__)
 
 
-def pickled_rows(content: Any, path: Path) -> Iterator[tuple[str, Any]]:
-    """Each row with its place in the file."""
+def pickled_rows(content: Any, path: Path) -> Rows:
     try:
         rows = _rows(content, path)
     except (AttributeError, LookupError, TypeError, ValueError) as error:
@@ -28,7 +28,7 @@ def pickled_rows(content: Any, path: Path) -> Iterator[tuple[str, Any]]:
     return ((f"entry {number}", row) for number, row in enumerate(rows, start=1))
 
 
-def _rows(content: Any, path: Path) -> Rows:
+def _rows(content: Any, path: Path) -> Entries:
     match content:
         case {"info": {"split": splits, "itow": words}, "captions": captions}:
             return _care_rows(captions, splits, words, path)
@@ -56,19 +56,23 @@ def _text(entry: Any) -> Any:
     return " ".join(entry) if all(isinstance(word, str) for word in entry) else entry[0]
 
 
-def _care_rows(captions: Any, splits: Any, words: Any, path: Path) -> Rows:
+def _care_rows(captions: Any, splits: Any, words: Any, path: Path) -> Entries:
     spell = _Speller(words, marks=(0, 2, 3, 4, 5), unknown=1)
+    # For VATEX, `activate_train` lists those of `train` that could be downloaded. CARE uses only them.
+    usable = {
+        name: splits.get(f"activate_{name}", splits[name]) for name in splits if "activate_" not in name
+    }
     rows = [
         {"id": f"video{number}", "split": split, "caption": list(map(spell, captions[f"video{number}"]))}
-        for split, numbers in splits.items()
+        for split, numbers in usable.items()
         for number in numbers
     ]
     spell.warn(path)
     return rows
 
 
-def _rmn_rows(captions: Any, row_numbers: Any, path: Path) -> Rows:
-    vocabulary = read_plain_pickle(_vocabulary_beside(path, "_captions_", "_vocab.pkl"))
+def _rmn_rows(captions: Any, row_numbers: Any, path: Path) -> Entries:
+    vocabulary = read_plain_pickle(_vocabulary_beside(path, "_captions_", "vocab.pkl"))
     spell = _Speller(dict(enumerate(vocabulary["idx2word"])), marks=(0, 1, 2), unknown=3)
     rows = [
         {"id": int(row), "caption": spell(tokens)} for tokens, row in zip(captions, row_numbers, strict=True)
@@ -77,8 +81,8 @@ def _rmn_rows(captions: Any, row_numbers: Any, path: Path) -> Rows:
     return rows
 
 
-def _xmodaler_rows(entries: Any, path: Path) -> Rows:
-    lines = read_text(_vocabulary_beside(path, "_caption_anno_", "_vocabulary.txt")).split("\n")
+def _xmodaler_rows(entries: Any, path: Path) -> Entries:
+    lines = read_text(_vocabulary_beside(path, "_caption_anno_", "vocabulary.txt")).split("\n")
     words = [line.strip() for line in lines]
     unknown = words.index("UNK") + 1 if "UNK" in words else None
     spell = _Speller(dict(enumerate(words, start=1)), marks=(-1, 0), unknown=unknown)
@@ -93,11 +97,13 @@ def _xmodaler_rows(entries: Any, path: Path) -> Rows:
     return rows
 
 
-def _vocabulary_beside(path: Path, infix: str, ending: str) -> Path:
-    vocabulary = path.with_name(path.stem.partition(infix)[0] + ending)
-    if not vocabulary.is_file():
-        raise LfanError(f"{path} holds token ids. Put their vocabulary beside it, as {vocabulary.name}.")
-    return vocabulary
+def _vocabulary_beside(path: Path, infix: str, name: str) -> Path:
+    """The vocabulary's name may begin with the dataset's, as the captions' does, or have no prefix."""
+    names = [f"{path.stem.partition(infix)[0]}_{name}", name]
+    for vocabulary in map(path.with_name, names):
+        if vocabulary.is_file():
+            return vocabulary
+    raise LfanError(f"{path} holds token ids. Put their vocabulary beside it, as {' or '.join(names)}.")
 
 
 class _Speller:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from lfan.data.annotations.binary_tables import parquet_rows, workbook_rows
+from lfan.data.annotations.columns import CaptionField
 from lfan.data.annotations.json_layouts import json_lines_rows, json_rows
 from lfan.data.annotations.pickled import pickled_rows
 from lfan.data.annotations.rows import SPLIT_NAMES, Annotations, Record, Rows, as_annotations, split_name
@@ -26,7 +27,7 @@ METADATA_NAMES = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
 log = logging.getLogger(__name__)
 
 
-def read_records(path: Path, encoding: str = "utf-8", caption_field: str | None = None) -> list[Record]:
+def read_records(path: Path, encoding: str = "utf-8", caption_field: CaptionField = None) -> list[Record]:
     """`caption_field` names the one field to read captions from, such as VATEX's `chCap`."""
     annotations = read_annotations(path, encoding, caption_field)
     for note in annotations.notes:
@@ -34,7 +35,7 @@ def read_records(path: Path, encoding: str = "utf-8", caption_field: str | None 
     return annotations.records
 
 
-def read_annotations(path: Path, encoding: str = "utf-8", caption_field: str | None = None) -> Annotations:
+def read_annotations(path: Path, encoding: str = "utf-8", caption_field: CaptionField = None) -> Annotations:
     if path.is_dir():
         return _read_folder(path, encoding, caption_field)
     annotations = as_annotations(_rows(path, encoding, caption_field), path, caption_field)
@@ -59,7 +60,7 @@ def as_prediction_list(captions: Mapping[str, str]) -> list[dict[str, str]]:
     return [{"video_id": video_id, "caption": caption} for video_id, caption in captions.items()]
 
 
-def _rows(path: Path, encoding: str, caption_field: str | None) -> Rows:
+def _rows(path: Path, encoding: str, caption_field: CaptionField) -> Rows:
     suffix = path.suffix.lower()
     if suffix in GFSLT_SUFFIXES:
         return gfslt_rows(path)
@@ -80,7 +81,7 @@ def _rows(path: Path, encoding: str, caption_field: str | None) -> Rows:
     return text_rows(read_text(path, encoding), path, caption_field)
 
 
-def _read_folder(folder: Path, encoding: str, caption_field: str | None) -> Annotations:
+def _read_folder(folder: Path, encoding: str, caption_field: CaptionField) -> Annotations:
     """A file below a folder such as `train` is in that split, unless its rows say otherwise."""
     if not (files := caption_files(folder)):
         raise LfanError(

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from lfan.data.annotations.columns import Columns, column_name
+from lfan.data.annotations.columns import CaptionField, Columns, column_name
 from lfan.data.annotations.times import as_interval
 from lfan.data.ids import Interval, file_path, without_ending
 from lfan.runtime.errors import LfanError, some_of
@@ -61,7 +61,7 @@ def split_name(name: str, origin: str) -> str:
         raise LfanError(f"{origin}: unknown split {name!r}. Use train, validation or test.") from None
 
 
-def as_annotations(rows: Rows, path: Path | str, caption_field: str | None = None) -> Annotations:
+def as_annotations(rows: Rows, path: Path | str, caption_field: CaptionField = None) -> Annotations:
     reader = _RowReader(caption_field)
     records: list[Record] = []
     for place, row in rows:
@@ -94,8 +94,9 @@ def _named_by_file(record: Record) -> Record:
 
 
 class _RowReader:
-    def __init__(self, caption_field: str | None) -> None:
+    def __init__(self, caption_field: CaptionField) -> None:
         self.caption_field = caption_field
+        self.chosen_field = caption_field if isinstance(caption_field, str) else None
         self.notes: dict[str, None] = {}
         self.cut_mark = ""  # why the rows' times may describe clips that are already cut
         self.clip_ids = False  # whether timed rows have ids for their spans, and none for their files
@@ -131,7 +132,7 @@ class _RowReader:
         captions = self._captions(row, columns, glosses)
         if _SURROGATE.search("".join([video_id, path, *captions, *glosses])):
             raise LfanError("an escape such as \\ud83d is half of a character. Remove or complete it.")
-        split = _split(row, columns)
+        split = self._split(row, columns)
         interval = self._interval(row, columns, video_id, path)
         # A video with an empty list is reported like one with an empty caption.
         for caption in captions or [""]:
@@ -141,18 +142,17 @@ class _RowReader:
     def _new_columns(self, keys: tuple[Any, ...]) -> Columns:
         columns = self._columns[keys] = Columns(keys, self.caption_field)
         read = [str(key) for kind in columns.captions for key in kind]
-        if len(read) > len(columns.captions) or "name" in map(column_name, read):
-            self.note(f"The captions are read from {some_of(read)}.")
-        if columns.unread_texts and not self.caption_field:
+        if columns.unread_texts and not self.chosen_field:
             self.note(
-                f"The captions are read from {some_of(read)}, not from {some_of(columns.unread_texts)}. "
-                "--caption-field, or data.caption_field, chooses."
+                f"The captions are read from {some_of(read)}, not from {some_of(columns.unread_texts)}."
             )
+        elif len(read) > len(columns.captions) or "name" in map(column_name, read):
+            self.note(f"The captions are read from {some_of(read)}.")
         return columns
 
     def _captions(self, row: Fields, columns: Columns, glosses: Sequence[str]) -> list[str]:
         if not columns.captions:
-            if glosses and not self.caption_field:  # an isolated sign has a gloss and nothing else
+            if glosses and not self.chosen_field:  # an isolated sign has a gloss and nothing else
                 return [" ".join(glosses)]
             raise self._no_caption()
         kinds = columns.captions
@@ -161,7 +161,7 @@ class _RowReader:
             if rivals := [kind for kind in kinds if row[kind[0]] != row[kinds[0][0]]]:
                 raise LfanError(
                     f"both {kinds[0][0]!r} and {rivals[0][0]!r} could be the caption. Choose one with "
-                    "--caption-field, or with data.caption_field in an experiment."
+                    "--caption-field, or data.caption_field in an experiment. In predictions, keep only one."
                 )
         first, *numbered = kinds[0]
         values = [row[key] for key in kinds[0] if row[key]] if numbered else [row[first]]
@@ -178,7 +178,16 @@ class _RowReader:
         raise self._no_caption()
 
     def _no_caption(self) -> LfanError:
-        return LfanError(f"the {column_name(self.caption_field or 'caption')} is missing or is not text.")
+        return LfanError(f"the {column_name(self.chosen_field or 'caption')} is missing or is not text.")
+
+    def _split(self, row: Fields, columns: Columns) -> str | None:
+        if name := _text(row, columns.split):
+            return split_name(name, "its split field")
+        for key in columns.other_splits:
+            if isinstance(row[key], str) and (split := SPLIT_NAMES.get(row[key].strip().lower())):
+                self.note(f"The splits are read from {key!r}.")
+                return split
+        return None
 
     def _interval(self, row: Fields, columns: Columns, video_id: str, path: str) -> Interval | None:
         interval = None
@@ -232,15 +241,6 @@ def _glosses(row: Fields, columns: Columns) -> tuple[str, ...]:
     if not isinstance(glosses, list) or not all(isinstance(gloss, str) for gloss in glosses):
         raise LfanError("the glosses must be text, or a list of texts.")
     return tuple(glosses)
-
-
-def _split(row: Fields, columns: Columns) -> str | None:
-    if name := _text(row, columns.split):
-        return split_name(name, "its split field")
-    for key in columns.other_splits:
-        if isinstance(row[key], str) and (split := SPLIT_NAMES.get(row[key].strip().lower())):
-            return split
-    return None
 
 
 def _text(row: Fields, keys: Sequence[Any]) -> str:

@@ -1,10 +1,10 @@
 """Captions in delimited tables, and in lines of an id and a caption."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from lfan.data.annotations.columns import Columns
+from lfan.data.annotations.columns import CaptionField, Columns
 from lfan.data.annotations.rows import Rows
 from lfan.data.annotations.sign_language import CSL_DAILY_COLUMNS, csl_daily_row
 from lfan.data.annotations.tables import read_table
@@ -14,9 +14,12 @@ from lfan.runtime.errors import LfanError
 # MSVD's AllVideoDescriptions.txt begins with such lines. An id such as #12 is not a comment.
 _COMMENT = re.compile("#+( |$)")
 _CHARADES_STA = re.compile(r"\s*(\S+)\s+([0-9][0-9.,:]*)\s+([0-9][0-9.,:]*)\s*##(.*)", re.DOTALL)
+_UNI_SIGN = re.compile(r"sample: (.*?), (?:prediction|ground-truth):(.*)", re.DOTALL)
+# `sample: 12`, or a first word that holds a digit or is followed by a tab
+_LABEL = re.compile(r"\s*+(?:(?P<name>[^\s:=]++[:=]) ?\S+|[^\s0-9]*+[0-9]\S*+(?=\s+\S)|\S++(?=\t\S))")
 
 
-def text_rows(text: str, path: Path, caption_field: str | None) -> Rows:
+def text_rows(text: str, path: Path, caption_field: CaptionField) -> Rows:
     def is_header(names: Collection[str]) -> bool:
         return Columns(names, caption_field).are_enough
 
@@ -29,23 +32,36 @@ def text_rows(text: str, path: Path, caption_field: str | None) -> Rows:
         raise no_header(path, caption_field, " Files of `id caption` lines need none, and must end in .txt.")
     lines = [(number, line) for number, line in numbered_lines(text) if not _COMMENT.match(line.rstrip())]
     if any("##" in line and _CHARADES_STA.fullmatch(line) for _, line in lines):
-        return _charades_sta(lines, path)
+        return _matching_lines(lines, path, _CHARADES_STA, ("id", "start", "end", "caption"))
+    if lines and _UNI_SIGN.fullmatch(lines[0][1]):
+        return _matching_lines(lines, path, _UNI_SIGN, ("id", "caption"))
     return _id_caption_lines(lines, path, tabs="\t" in text)
 
 
-def no_header(path: Path, caption_field: str | None, more: str = "") -> LfanError:
+def no_header(path: Path, caption_field: CaptionField, more: str = "") -> LfanError:
+    column = caption_field if isinstance(caption_field, str) else "caption"
     return LfanError(
         f"{path} has no header that names a video column (video_id or path) and a caption column "
-        f"({caption_field or 'caption'}). Add one, or name the caption's column with --caption-field or "
+        f"({column}). Add one, or name the caption's column with --caption-field or "
         f"data.caption_field.{more}"
     )
 
 
-def _charades_sta(lines: list[tuple[int, str]], path: Path) -> Rows:
+def shared_label(lines: Sequence[str]) -> str | None:
+    """If lines that should be bare captions all begin with one label, or with ids: the first line's."""
+    labels = [_LABEL.match(line) for line in lines if line.strip()]
+    if len(labels) < 2 or len(found := [label for label in labels if label]) < len(labels):
+        return None
+    return found[0][0].strip() if len({label["name"] for label in found}) == 1 else None
+
+
+def _matching_lines(
+    lines: list[tuple[int, str]], path: Path, layout: re.Pattern[str], names: Sequence[str]
+) -> Rows:
     for number, line in lines:
-        if not (match := _CHARADES_STA.fullmatch(line)):
-            raise LfanError(f"{path}, line {number}: expected `id start end##caption`, as on other lines.")
-        yield f"line {number}", dict(zip(("id", "start", "end", "caption"), match.groups(), strict=True))
+        if not (match := layout.fullmatch(line)):
+            raise LfanError(f"{path}, line {number}: expected {', '.join(names)}, written as on other lines.")
+        yield f"line {number}", dict(zip(names, match.groups(), strict=True))
 
 
 def _id_caption_lines(lines: list[tuple[int, str]], path: Path, tabs: bool) -> Rows:

@@ -1,0 +1,107 @@
+"""Pairing each prediction with the clip whose references it is scored against."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from operator import attrgetter
+from pathlib import Path, PurePath
+from typing import Any
+
+from lfan.data.annotations.rows import Record
+from lfan.data.annotations.text_layouts import shared_label
+from lfan.data.clips import Clip
+from lfan.data.ids import Interval, nfc, split_timed_id, timed_id, without_ending
+from lfan.data.matching import Names
+from lfan.io.files import read_text, split_lines
+from lfan.runtime.errors import LfanError, some_of
+
+log = logging.getLogger(__name__)
+
+
+def records_in_memory(captions: Mapping[Any, Any], role: str) -> list[Record]:
+    records = []
+    for key, value in captions.items():
+        if not isinstance(key, str | Integral | PurePath):
+            raise LfanError(f"The {role} have the key {key!r:.40}. An id must be text or a whole number.")
+        texts = [value] if isinstance(value, str) else value
+        if not (isinstance(texts, list | tuple) and texts and all(isinstance(text, str) for text in texts)):
+            raise LfanError(f"The {role} give {value!r:.40} for {key!r}. Give a caption, or a list of them.")
+        records += [Record(without_ending(str(key).strip()), " ".join(text.split())) for text in texts]
+    if not records:
+        raise LfanError(f"The dictionary of {role} is empty.")
+    return records
+
+
+def numbered_records(path: Path, encoding: str) -> list[Record]:
+    """References that are bare lines."""
+    lines = [" ".join(line.split()) for line in split_lines(read_text(path, encoding).rstrip())]
+    if "" in lines:
+        raise LfanError(f"{path}, line {lines.index('') + 1}, is empty. Every video needs a reference.")
+    _warn_of_labels(path, lines)
+    return [Record(f"line {number}", line) for number, line in enumerate(lines, start=1)]
+
+
+def by_line(path: Path, encoding: str, clips: Sequence[Clip]) -> dict[str, str]:
+    captions = split_lines(read_text(path, encoding))
+    while len(captions) > len(clips) and not captions[-1].strip():
+        captions.pop()
+    if len(captions) != len(clips):
+        raise LfanError(
+            f"{path} has {len(captions)} lines, but the references have {len(clips)} videos. "
+            "--lines needs one caption for each, in the references' order. If the references have no "
+            "ids either, use --reference-lines."
+        )
+    _warn_of_labels(path, captions)
+    return {clip.video_id: caption for clip, caption in zip(clips, captions, strict=True)}
+
+
+def by_id(
+    origin: str, records: Sequence[Record], clips: Sequence[Clip], prefix: str, id_map: Mapping[str, str]
+) -> dict[str, str]:
+    """A prediction may name its video by id or by file. A timed one must give its clip's span."""
+    spans_of: dict[str, dict[Interval | None, str]] = {}
+    for name_of in (attrgetter("file_stem"), attrgetter("file_id")):  # of the two, the id wins
+        named: dict[str, dict[Interval | None, str]] = defaultdict(dict)
+        for clip in clips:
+            named[name_of(clip)][clip.interval] = clip.video_id
+        spans_of |= named
+    names, other_name = Names(spans_of), {nfc(name): other for name, other in id_map.items()}
+
+    def clip_of(record: Record) -> str | None:
+        name, interval = prefix + record.video_id, record.interval
+        if timed_id(name, interval) in spans_of:
+            name, interval = timed_id(name, interval), None
+        elif interval is None:
+            name, interval = split_timed_id(name)
+        path = record.path if record.named_by_file and not prefix and name == record.video_id else None
+        spans = spans_of.get(names.find(path or name, other_name.get(nfc(name))) or "", {})
+        if len(spans) == 1 and None in (interval, *spans):  # only one side has times, and no choice is left
+            return next(iter(spans.values()))
+        return spans.get(interval)
+
+    ids = [clip_of(record) for record in records]
+    if None in ids:
+        unmatched = (record for record, video_id in zip(records, ids, strict=True) if video_id is None)
+        unknown = dict.fromkeys(timed_id(prefix + record.video_id, record.interval) for record in unmatched)
+        timed = " A timed prediction needs the start and end of its references."
+        raise LfanError(
+            f"{origin} names videos that have no references: {some_of(unknown, 3)}. The references name "
+            f"{some_of([clip.video_id for clip in clips], 3)}. If the files spell ids differently, use "
+            "--id-prefix or --id-map. If the predictions have no ids, use --lines."
+            + timed
+            * any(clip.interval for clip in clips)
+        )
+    if repeated := [str(video_id) for video_id, count in Counter(ids).items() if count > 1]:
+        raise LfanError(f"{origin} has several predictions for {some_of(repeated)}. Keep one for each video.")
+    return {str(video_id): record.caption for video_id, record in zip(ids, records, strict=True)}
+
+
+def _warn_of_labels(path: Path, lines: Sequence[str]) -> None:
+    if label := shared_label(lines):
+        log.warning(
+            "Every line of %s begins with a label or an id, such as %r, which is scored as words. "
+            "Remove them, or leave out --lines and --reference-lines to pair the files by id.",
+            path,
+            label,
+        )
