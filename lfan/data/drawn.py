@@ -70,9 +70,14 @@ def _draw_frames(
 
 
 def _write_video(path: Path, frames: Iterable[Image.Image]) -> None:
-    with atomic_path(path) as temporary, av.open(str(temporary.absolute()), "w", format="mp4") as container:
-        stream = container.add_stream("libx264", rate=FPS, options={"threads": "1"})
-        stream.codec_context.width = stream.codec_context.height = SIDE
+    """FFV1 in RGB is lossless and makes no choices, so a clip is the same on every run and every CPU."""
+    with (
+        atomic_path(path) as temporary,
+        av.open(str(temporary.absolute()), "w", format="mp4", options={"fflags": "bitexact"}) as container,
+    ):
+        stream = container.add_stream("ffv1", rate=FPS, options={"threads": "1"})
+        assert isinstance(stream, av.VideoStream)
+        stream.width, stream.height, stream.pix_fmt = SIDE, SIDE, "bgr0"
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_image(frame)))
         container.mux(stream.encode(None))
