@@ -1,5 +1,6 @@
 """Raw video to text."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +17,9 @@ from lfan.runtime.progress import track
 from lfan.structures import Features
 from lfan.video.excerpts import Excerpt
 from lfan.video.frame_folder import open_video
-from lfan.video.reader import Video
+from lfan.video.reader import Video, VideoError
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -64,10 +67,16 @@ class VideoModel:
         spans = [(video.start + start, video.start + end) for start, end in find_spans(video)]
         shots = [Excerpt(video, *span) for span in spans]
         readings = self.featurizer.read_clips(shots, [self.streams] * len(shots))
-        segments = []
-        progress = track(spans, f"Shots of {video.path.name}")
-        for (start, end), (_, prepared) in zip(progress, readings, strict=True):
-            segments.append(Segment(round(start, 3), round(end, 3), self.rank(self._run(prepared))[0].text))
+        segments, errors = [], []
+        for _, (number, prepared) in zip(track(spans, f"Shots of {video.path.name}"), readings, strict=True):
+            start, end = (round(time, 3) for time in spans[number])
+            if isinstance(prepared, VideoError):
+                log.warning("No caption from %.1f to %.1f s of %s", start, end, prepared)
+                errors.append(prepared)
+            else:
+                segments.append(Segment(start, end, self.rank(self._run(prepared))[0].text))
+        if not segments:
+            raise errors[0]
         return merge_repeats(segments)
 
 

@@ -3,8 +3,7 @@
 import html
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from itertools import groupby
+from dataclasses import dataclass, replace
 
 WORD_JOINER = "\u2060"  # invisible
 
@@ -19,8 +18,12 @@ class Segment:
 
 
 def merge_repeats(segments: Iterable[Segment]) -> list[Segment]:
-    runs = (list(run) for _, run in groupby(segments, key=lambda segment: segment.caption))
-    return [Segment(run[0].start, run[-1].end, run[0].caption) for run in runs]
+    """Join segments that touch and have the same caption."""
+    merged: list[Segment] = []
+    for segment in segments:
+        touches = merged and (merged[-1].end, merged[-1].caption) == (segment.start, segment.caption)
+        merged.append(replace(segment, start=merged.pop().start) if touches else segment)
+    return merged
 
 
 def to_srt(segments: Iterable[Segment]) -> str:

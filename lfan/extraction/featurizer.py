@@ -44,12 +44,17 @@ class Featurizer:
     def read(self, video: Video, streams: Iterable[str]) -> PreparedVideo:
         """Decode and preprocess. This is separate from `run`, so that a thread can do it meanwhile."""
         ((_, prepared),) = self.read_clips([video], [streams])
+        if isinstance(prepared, VideoError):
+            raise prepared
         return prepared
 
     def read_clips(
         self, clips: Sequence[Video], streams: Sequence[Iterable[str]]
-    ) -> Iterator[tuple[int, PreparedVideo]]:
-        """Read clips of one file in one pass. Each is yielded with its number soon after its last frame."""
+    ) -> Iterator[tuple[int, PreparedVideo | VideoError]]:
+        """Read clips of one file in one pass. Each is yielded with its number soon after its last frame.
+
+        A clip with a sample in a damaged stretch gets an error, and the others go on.
+        """
         windows = [self._windows(clip, names) for clip, names in zip(clips, streams, strict=True)]
         wanted = [{name: set(times.flat) for name, times in of_clip.items()} for of_clip in windows]
         waiting = [set().union(*of_clip.values()) for of_clip in wanted]
@@ -61,6 +66,12 @@ class Featurizer:
         for frame, served in frames_of_clips(clips, waiting):
             # Clips are released one frame late, so that the last waits until the whole file has been checked.
             yield from ((number, reading.pop(number)) for number in finished)
+            served, finished = {number: served[number] for number in served if number in reading}, []
+            if isinstance(frame, VideoError):
+                for number in served:
+                    del reading[number]
+                    yield number, frame
+                continue
             # Frames are prepared as they are decoded, so that only one is ever held at full size.
             pixels: dict[str, Tensor] = {}
             for number, times in served.items():

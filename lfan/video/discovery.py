@@ -1,19 +1,31 @@
 """From files and folders to videos by id."""
 
+import logging
 import os
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from lfan.runtime.errors import LfanError
-from lfan.video.frame_folder import numbered_pictures
+from lfan.runtime.errors import LfanError, some_of
+from lfan.video.frame_folder import FPS, numbered_pictures, why_not_frames
 
 VIDEO_SUFFIXES = frozenset(
-    {".3gp", ".avi", ".flv", ".gif", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts"}
-    | {".ogv", ".ts", ".webm", ".wmv"}
+    {".3g2", ".3gp", ".asf", ".avi", ".divx", ".dv", ".f4v", ".flv", ".gif", ".ivf", ".m2t", ".m2ts", ".m4v"}
+    | {".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".nut", ".ogm", ".ogv", ".qt", ".rm", ".rmvb"}
+    | {".ts", ".vob", ".webm", ".wmv", ".y4m"}
 )
 
 Paths = str | Path | Iterable[str | Path]
+
+log = logging.getLogger(__name__)
+
+
+class _Found(NamedTuple):
+    path: Path
+    root: Path  # the folder that was searched, or the one that holds a video named by itself
+    stem: str
 
 
 def as_paths(paths: Paths) -> list[Path]:
@@ -26,53 +38,127 @@ def normal_id(video_id: str) -> str:
 
 
 def find_videos(paths: Paths) -> dict[str, Path]:
-    """The named files and the videos below the named folders, by id. An id is a file's stem."""
+    """The named files and the videos below the named folders, by id.
+
+    An id is a file's stem. Files that share a stem get their relative paths instead, as in `cats/1`, and
+    keep their endings if nothing else tells them apart.
+    """
+    found: dict[tuple[str, str], _Found] = {}
+    for named in as_paths(paths):
+        root = Path(os.path.abspath(named))  # noqa: PTH100 - ids follow the names of links, not their targets
+        for path in _videos_below(named) if named.is_dir() else [named]:
+            # Path.is_dir would raise for a file whose folder can be listed but not entered.
+            stem = normal_id(path.resolve().name if os.path.isdir(path) else path.stem)  # noqa: PTH112
+            each = _Found(path, root.parent if path == named else root, stem)
+            found.setdefault((stem, os.path.realpath(path)), each)  # a file may be reached twice
+    by_stem = defaultdict(list)
+    for each in found.values():
+        by_stem[each.stem].append(each)
+    longer_ids = {
+        each: name for group in by_stem.values() if len(group) > 1 for each, name in _told_apart(group)
+    }
+
     videos: dict[str, Path] = {}
-    for path in as_paths(paths):
-        for file in _videos_below(path) if path.is_dir() else [path]:
-            video_id = file.resolve().name if file.is_dir() else file.stem
-            first = videos.setdefault(video_id, file)
-            if first != file and os.path.realpath(first) != os.path.realpath(file):
-                raise LfanError(f"{first} and {file} have the same id, {video_id!r}. Rename one.")
+    for each in found.values():
+        video_id = longer_ids.get(each, each.stem)
+        if (first := videos.setdefault(video_id, each.path)) != each.path:
+            raise LfanError(f"{first} and {each.path} have the same id, {video_id!r}. Rename one.")
     return videos
 
 
+def _told_apart(group: Sequence[_Found]) -> Iterator[tuple[_Found, str]]:
+    root = os.path.commonpath([each.root for each in group])
+    relative = [Path(os.path.relpath(each.path, root)) for each in group]
+    in_folder = Counter(path.parent for path in relative)
+    for each, path in zip(group, relative, strict=True):
+        yield each, normal_id((path if in_folder[path.parent] > 1 else path.parent / each.stem).as_posix())
+
+
 def _videos_below(folder: Path) -> list[Path]:
-    below = sorted(_walk(folder))
-    files = [
-        file
-        for file in below
+    names, unreadable = _walk(folder)
+    files = sorted(
+        below / name
+        for below in names
+        for name in names[below]
         # macOS leaves a `._clip.mp4` of metadata beside each file that it copies.
-        if file.suffix.lower() in VIDEO_SUFFIXES and not file.name.startswith("._") and not file.is_dir()
-    ]
-    files += _frame_folders([folder, *filter(Path.is_dir, below)], files)
-    if not files:
-        raise LfanError(f"{folder} holds no video. Known endings: {' '.join(sorted(VIDEO_SUFFIXES))}.")
-    return files
+        if Path(name).suffix.lower() in VIDEO_SUFFIXES and not name.startswith("._")
+    )
+    frames, not_frames = _frame_folders(sorted(names), files, unreadable)
+    if not files and not frames:
+        if folder in unreadable:
+            raise LfanError(f"You may not read {folder}. Ask its owner for access.")
+        reasons = [f"The pictures in {path} are not frames: {why}." for path, why in not_frames.items()]
+        hint = reasons[0] if reasons else f"Known endings: {' '.join(sorted(VIDEO_SUFFIXES))}."
+        _report_passed_over(folder, Counter(), not_frames={}, unreadable=unreadable)
+        raise LfanError(f"{folder} holds no video. {hint}")
+    if frames:
+        log.info(
+            "Each of these folders of numbered pictures is one video at %d frames a second: %s.",
+            FPS,
+            _some(frames),
+        )
+    endings = Counter(Path(name).suffix.lower() for of_folder in names.values() for name in of_folder)
+    used = Counter(file.suffix.lower() for file in files) + sum(frames.values(), Counter())
+    _report_passed_over(folder, endings - used, not_frames, unreadable)
+    return [*files, *frames]
 
 
-def _frame_folders(folders: Iterable[Path], videos: Sequence[Path]) -> list[Path]:
-    """Folders of numbered pictures, but for those that look like the videos' own frames or thumbnails."""
-    ids, with_videos = {video.stem for video in videos}, {top for video in videos for top in video.parents}
+def _frame_folders(
+    folders: Iterable[Path], videos: Sequence[Path], unreadable: list[Path]
+) -> tuple[dict[Path, Counter[str]], dict[Path, str]]:
+    """Folders of frames, with their pictures' endings counted, and folders of other pictures, with a reason.
 
-    def stands_alone(folder: Path) -> bool:
-        if not videos:
-            return bool(numbered_pictures(folder))
-        if folder in with_videos or folder.name in ids or folder.name.startswith("."):
-            return False
-        pictures = numbered_pictures(folder)
-        return len(pictures) > 1 and not all(picture.stem in ids for picture in pictures)
+    Pictures that look like the frames or thumbnails of `videos` are in neither.
+    """
+    stems, with_videos = {video.stem for video in videos}, {top for video in videos for top in video.parents}
+    frames, not_frames = {}, {}
+    for folder in folders:
+        if videos and (folder in with_videos or folder.name in stems or folder.name.startswith(".")):
+            continue
+        try:
+            pictures = numbered_pictures(folder)
+        except OSError:
+            unreadable.append(folder)
+            continue
+        if not pictures or (videos and (len(pictures) == 1 or all(each.stem in stems for each in pictures))):
+            continue
+        if reason := why_not_frames(pictures):
+            not_frames[folder] = reason
+        else:
+            frames[folder] = Counter(picture.suffix.lower() for picture in pictures)
+    return frames, not_frames
 
-    return [folder for folder in folders if stands_alone(folder)]
+
+def _report_passed_over(
+    folder: Path, endings: Counter[str], not_frames: Mapping[Path, str], unreadable: Sequence[Path]
+) -> None:
+    counts = [f"{count} {ending or 'without an ending'}" for ending, count in endings.most_common(8)]
+    parts = {
+        f"files that are not videos: {endings.total()} ({', '.join(counts)})": endings,
+        f"folders of photos rather than frames: {len(not_frames)} ({_some(not_frames)})": not_frames,
+        f"folders that cannot be read: {len(unreadable)} ({_some(unreadable)})": unreadable,
+    }
+    if passed_over := [text for text, items in parts.items() if items]:
+        level = logging.WARNING if unreadable or not_frames else logging.INFO
+        log.log(level, "Passed over in %s: %s.", folder, "; ".join(passed_over))
 
 
-def _walk(folder: Path) -> Iterator[Path]:
-    """Links to folders are followed, but each folder is entered once, since links may form a loop."""
-    entered = set()
-    for top, folders, files in os.walk(folder, followlinks=True):
+def _some(paths: Iterable[Path]) -> str:
+    return some_of(list(map(str, paths)), 3)
+
+
+def _walk(folder: Path) -> tuple[dict[Path, list[str]], list[Path]]:
+    """The file names in each folder, and the folders that cannot be listed.
+
+    Links to folders are followed, but each folder is entered once, since links may form a loop.
+    """
+    names, entered = {}, set()
+    errors: list[OSError] = []
+    for top, folders, files in os.walk(folder, onerror=errors.append, followlinks=True):
         if (real := os.path.realpath(top)) in entered:
             folders.clear()
             continue
         entered.add(real)
         folders.sort()
-        yield from (Path(top, name) for name in folders + files)
+        names[Path(top)] = files
+    return names, [Path(error.filename) for error in errors]

@@ -59,7 +59,7 @@ class Excerpt(Video):
                 f"{whole.start:g} to {last:g} s. Give times in seconds, and check that the file is complete.",
             )
 
-    def frames_at(self, times: Iterable[float]) -> Iterator[tuple[Image, list[float]]]:
+    def frames_or_errors_at(self, times: Iterable[float]) -> Iterator[tuple[Image | VideoError, list[float]]]:
         waiting = set(times)
         with closing(frames_of_clips([self], [waiting.copy()])) as frames:
             while waiting:  # the rest of the file is not decoded
@@ -70,11 +70,11 @@ class Excerpt(Video):
 
 def frames_of_clips(
     clips: Sequence[Video], times: Sequence[Collection[float]]
-) -> Generator[tuple[Image, Mapping[int, list[float]]], None, None]:
+) -> Generator[tuple[Image | VideoError, Mapping[int, list[float]]], None, None]:
     """Decode one file for all of `clips`, which are excerpts of it or the whole.
 
-    `times[i]` are wanted of `clips[i]`. Yields each frame that is needed, with the times that it serves
-    by clip number.
+    `times[i]` are wanted of `clips[i]`. Yields each frame that is needed, or the error of a damaged one,
+    with the times that it serves by clip number.
     """
     whole = clips[0].whole if isinstance(clips[0], Excerpt) else clips[0]
     for numbers in _passes(clips):
@@ -82,7 +82,7 @@ def frames_of_clips(
         for number in numbers:
             for time in sorted(times[number]):
                 wanted[_time_in_file(clips[number], time)].append((number, time))
-        for frame, file_times in whole.frames_at(wanted):
+        for frame, file_times in whole.frames_or_errors_at(wanted):
             served = defaultdict(list)
             for file_time in file_times:
                 for number, time in wanted[file_time]:

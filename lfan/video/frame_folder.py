@@ -2,18 +2,23 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator
-from itertools import groupby
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from datetime import datetime
+from itertools import groupby, pairwise
 from pathlib import Path
 
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
-from lfan.video.reader import TIME_SLACK, Video, VideoError, VideoInfo, check_frame_size
+from lfan.video.container import VideoError, check_frame_size
+from lfan.video.reader import TIME_SLACK, Video, VideoInfo
 
 FPS = 25  # pictures carry no times
 PICTURE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".webp"})
-# Pillow picks a reader by content, and one of its others starts Ghostscript.
+# Pillow picks a decoder by content. Unrestricted, it would run Ghostscript on a PostScript file.
 PICTURE_FORMATS = ("BMP", "JPEG", "PNG", "WEBP")
+PICTURES_CHECKED = 4  # at each end of a folder, to tell frames from photos
 
 
 def numbered_pictures(folder: Path) -> list[Path]:
@@ -29,18 +34,50 @@ def numbered_pictures(folder: Path) -> list[Path]:
     return [file for _, file in sorted(numbered)]
 
 
+def why_not_frames(pictures: Sequence[Path]) -> str | None:
+    """What shows that these are plainly not one video's frames, judged by names and a few headers."""
+    patterns = Counter(re.sub(r"\d+", "0", picture.stem) for picture in pictures)
+    if max(patterns.values()) <= len(pictures) / 2:
+        return "their names follow no one pattern"
+    sizes, taken = [], []
+    for file in dict.fromkeys([*pictures[:PICTURES_CHECKED], *pictures[-PICTURES_CHECKED:]]):
+        # A damaged picture is reported when the video is read.
+        with suppress(Exception), Image.open(file, formats=PICTURE_FORMATS) as picture:
+            sizes.append(picture.size)
+            if "exif" in picture.info:  # asking a PNG that has none would decode it
+                stamp = picture.getexif().get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal]
+                taken.append(datetime.strptime(stamp, "%Y:%m:%d %H:%M:%S"))
+    # A video may change its size once, and frames that are cropped to a person vary a little.
+    changes = sum(not math.isclose(math.prod(a), math.prod(b), rel_tol=0.2) for a, b in pairwise(sizes))
+    shapes = [width / height for width, height in sizes]
+    if changes > 1 or (shapes and max(shapes) > 1.5 * min(shapes)):
+        return "they differ in size"
+    if taken and (max(taken) - min(taken)).total_seconds() > len(pictures):
+        return "a camera took them more than a second apart"
+    return None
+
+
 class FrameFolder(Video):
     def __init__(self, path: Path) -> None:
         self.path = path
         self.pictures = numbered_pictures(path)
         if not self.pictures:
             raise VideoError(path, "it is a folder without numbered pictures. Name a video file.")
+        if reason := why_not_frames(self.pictures):
+            self._warn(f"its pictures are read as one video's frames, although {reason}.")
         self.duration = len(self.pictures) / FPS
 
-    def frames_at(self, times: Iterable[float]) -> Iterator[tuple[Image.Image, list[float]]]:
+    def frames_or_errors_at(
+        self, times: Iterable[float]
+    ) -> Iterator[tuple[Image.Image | VideoError, list[float]]]:
         size = self._read(0).size
         for index, served in groupby(sorted(set(times)), key=self._shown_at):
-            yield self._read(index).resize(size), list(served)
+            frame: Image.Image | VideoError
+            try:
+                frame = self._read(index).resize(size)
+            except VideoError as error:
+                frame = error
+            yield frame, list(served)
 
     def info(self) -> VideoInfo:
         return VideoInfo(len(self.pictures), self.duration, *self._read(0).size)
@@ -64,4 +101,7 @@ class FrameFolder(Video):
 
 
 def open_video(path: Path) -> Video:
-    return FrameFolder(path) if path.is_dir() else Video(path)
+    try:
+        return FrameFolder(path) if path.is_dir() else Video(path)
+    except OSError as error:
+        raise VideoError(path, f"{error.strerror}.") from error

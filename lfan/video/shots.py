@@ -15,8 +15,8 @@ MAX_HOURS = 24
 SHORTEST, LONGEST = 1.25, 15.0  # seconds: time to read a caption, and the length of a typical training clip
 LOOKS_PER_SECOND = 10.0
 THUMBNAIL = (96, 54)
-# A cut counts if no frame this many seconds after it has the colours of one as near before it. That
-# passes over fast motion, flashes and the to and fro of a dialogue.
+# A cut counts only if the colours in this many seconds after it differ from those in as many before it.
+# That ignores fast motion, flashes, and a dialogue that cuts back and forth.
 CONTEXT = 4.0
 LEAST_NOVELTY = 0.06
 
@@ -43,7 +43,9 @@ def _cuts(video: Video) -> Iterator[tuple[float, float]]:
     recent: deque[tuple[float, np.ndarray]] = deque(maxlen=int(2 * CONTEXT * LOOKS_PER_SECOND) + 1)
     waiting: deque[float] = deque()
     looks = [look / LOOKS_PER_SECOND for look in range(math.ceil(video.duration * LOOKS_PER_SECOND))]
-    for frame, (time, *_) in video.frames_at(looks):
+    for frame, (time, *_) in video.frames_or_errors_at(looks):
+        if isinstance(frame, VideoError):
+            continue
         while waiting and time >= waiting[0] + CONTEXT:
             yield _novelty(recent, waiting[0]), waiting.popleft()
         pixels = np.asarray(frame.resize(THUMBNAIL, reducing_gap=1))
@@ -54,7 +56,7 @@ def _cuts(video: Video) -> Iterator[tuple[float, float]]:
 
 
 def _palette(pixels: np.ndarray) -> np.ndarray:
-    """RGB [H, W, 3] to the roots of its colours' shares, a unit vector [512]."""
+    """RGB [H, W, 3] to the square root of its colour histogram, a unit vector [512]."""
     colours = (pixels // 32).reshape(-1, 3) @ [64, 8, 1]
     return np.sqrt(np.bincount(colours, minlength=512) / len(colours))
 

@@ -33,7 +33,9 @@ def store(tmp_path):
 def decoded(monkeypatch):
     """The file of each decoding pass."""
     passes, decode = [], Video._decode
-    monkeypatch.setattr(Video, "_decode", lambda video: passes.append(video.path.name) or decode(video))
+    monkeypatch.setattr(
+        Video, "_decode", lambda video, *rest: passes.append(video.path.name) or decode(video, *rest)
+    )
     return passes
 
 

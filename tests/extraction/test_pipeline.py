@@ -120,7 +120,9 @@ def test_a_name_in_another_encoding_costs_only_its_own_video(extract, videos, st
 
 def test_each_video_is_decoded_once_for_all_streams(extract, monkeypatch):
     decoded, decode = [], Video._decode
-    monkeypatch.setattr(Video, "_decode", lambda video: decoded.append(video.path.stem) or decode(video))
+    monkeypatch.setattr(
+        Video, "_decode", lambda video, *rest: decoded.append(video.path.stem) or decode(video, *rest)
+    )
     extract()
     assert decoded == ["a", "b", "c"]
 

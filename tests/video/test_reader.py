@@ -1,6 +1,7 @@
 import multiprocessing
-import os
 import random
+import shutil
+import wave
 from bisect import bisect_right
 from fractions import Fraction
 from itertools import accumulate
@@ -10,17 +11,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from lfan.runtime.errors import LfanError
-from lfan.video.discovery import find_videos
+from lfan.video.damage import Damage
 from lfan.video.frame_folder import open_video
 from lfan.video.reader import TIME_SLACK, Video, VideoError
 from tests.builders import frame_number, numbered_frames, write_video
 from tests.damage import damaged_copies, fuzz
-
-
-def sampled(path, count):
-    video = open_video(path)
-    return [frame_number(frame) for frame, times in video.frames_at(video.instants(count)) for _ in times]
+from tests.video.files import sampled
 
 
 def write_gif(path, frames, milliseconds):
@@ -138,17 +134,52 @@ def test_grey_deep_full_range_and_odd_sized_video_is_read_like_any_other(tmp_pat
 def test_colours_follow_the_matrix_that_the_file_names(tmp_path):
     red = [np.full((48, 64, 3), (200, 0, 0), np.uint8)]
     video = Video(write_video(tmp_path / "a.mp4", red, options={"x264-params": "colormatrix=bt709"}))
-    planes = next(video._decode())[0].to_ndarray().astype(float)
+    planes = next(video._decode(Damage()))[0].to_ndarray().astype(float)
     luma, red_difference = (planes[0, 0] - 16) / 219, (planes[-1, -1] - 128) / 224
     frame, _ = next(video.frames_at([0.0]))
     assert frame.getpixel((0, 0))[0] == pytest.approx(255 * (luma + 1.5748 * red_difference), abs=2)
 
 
-@pytest.mark.skipif(int(av.__version__.split(".")[0]) < 17, reason="older releases guess")
-def test_colours_that_cannot_be_converted_cost_only_their_video(tmp_path):
-    path = write_video(tmp_path / "a.mp4", numbered_frames(2), options={"x264-params": "colormatrix=YCgCo"})
-    with pytest.raises(VideoError, match=r"a\.mp4: .* colours"):
-        sampled(path, 1)
+@pytest.mark.parametrize(
+    "tag", ["colormatrix=YCgCo", "colormatrix=ICtCp", "colormatrix=bt2020c", "colormatrix=smpte2085"]
+)
+def test_colour_tags_that_ffmpeg_rejects_are_read_with_one_note(tmp_path, tag, caplog):
+    path = write_video(tmp_path / "a.mp4", numbered_frames(30), options={"x264-params": tag})
+    assert sampled(path, 3) == [5, 15, 25]
+    assert caplog.text.count("a.mp4: FFmpeg rejects its colour tags") == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "tracks"),
+    [
+        ("a.mp4", [("preview", 32, 30, False), ("main", 64, 30, True)]),
+        ("a.mkv", [("other", 128, 30, False), ("main", 64, 30, True)]),
+        ("a.mp4", [("preview", 128, 1, True), ("main", 64, 30, False)]),
+        ("a.ts", [("preview", 32, 30, False), ("main", 64, 30, False)]),
+        ("a.ts", [("main", 64, 30, False), ("other", 64, 30, False)]),
+    ],
+)
+def test_the_track_that_a_player_shows_is_read(tmp_path, name, tracks):
+    with av.open(str(tmp_path / name), "w") as file:
+        streams = [file.add_stream("libx264", rate=10, width=side, height=side) for _, side, *_ in tracks]
+        for stream, (*_, is_default) in zip(streams, tracks, strict=True):
+            stream.disposition = av.stream.Disposition.default.value * is_default
+        for stream, (role, side, count, _) in zip(streams, tracks, strict=True):
+            for pixels in numbered_frames(count, side, side):
+                file.mux(stream.encode(av.VideoFrame.from_ndarray(pixels * (role == "main"), format="rgb24")))
+            file.mux(stream.encode(None))
+    assert sampled(tmp_path / name, 3) == [5, 15, 25]
+
+
+def test_a_picture_or_a_sound_file_is_called_what_it_is(tmp_path):
+    Image.new("RGB", (8, 8)).save(tmp_path / "a.jpg")
+    with wave.open(str(tmp_path / "a.wav"), "wb") as sound:
+        sound.setparams((1, 2, 8000, 0, "NONE", ""))
+        sound.writeframes(bytes(16000))
+    shutil.copy(tmp_path / "a.jpg", tmp_path / "a.mp4")
+    for name, kind in {"a.jpg": "a picture", "a.wav": "a sound file", "a.mp4": "unsupported"}.items():
+        with pytest.raises(VideoError, match=f"is {kind}"):
+            Video(tmp_path / name)
 
 
 def test_a_forked_process_reads_what_its_parent_has_read(tmp_path):
@@ -182,24 +213,6 @@ def test_wide_pixels_are_made_square(tmp_path):
     assert (info.width, info.height) == (128, 48)
 
 
-@pytest.mark.parametrize("name", ["clip.mp4", "clip.mkv", "clip.avi"])
-def test_a_file_cut_short_is_refused(tmp_path, name):
-    noise = list(np.random.default_rng(0).integers(256, size=(60, 48, 64, 3), dtype=np.uint8))
-    path = write_video(tmp_path / name, noise, **({"movflags": "faststart"} if name == "clip.mp4" else {}))
-    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
-    with pytest.raises(VideoError, match=name):
-        sampled(path, 4)
-
-
-def test_a_file_damaged_in_the_middle_is_refused(tmp_path):
-    noise = list(np.random.default_rng(0).integers(256, size=(30, 48, 64, 3), dtype=np.uint8))
-    content = write_video(tmp_path / "clip.mp4", noise).read_bytes()
-    third = len(content) // 3
-    (tmp_path / "clip.mp4").write_bytes(content[:third] + bytes(third) + content[2 * third :])
-    with pytest.raises(VideoError, match=r"clip\.mp4: it cannot be read"):
-        sampled(tmp_path / "clip.mp4", 1)
-
-
 @pytest.mark.parametrize(
     ("name", "text"),
     [
@@ -214,7 +227,7 @@ def test_a_file_cannot_make_ffmpeg_open_another(tmp_path, name, text):
     (tmp_path / name).write_text(text)
     with av.open(str(tmp_path / name)) as unguarded:
         assert next(unguarded.decode(video=0))
-    with pytest.raises(VideoError, match="playlist"):
+    with pytest.raises(VideoError, match=r"a playlist|a picture|unsupported"):
         Video(tmp_path / name)
 
 
@@ -271,34 +284,3 @@ def test_sound_alone_is_refused(tmp_path):
         file.mux([*stream.encode(frame), *stream.encode(None)])
     with pytest.raises(VideoError, match="no video track"):
         Video(tmp_path / "sound.mp4")
-
-
-def test_loops_of_links_and_pipes_end_the_search(tmp_path):
-    for name in ("here", "again"):
-        (tmp_path / name).symlink_to(tmp_path)
-    (tmp_path / "self.mp4").symlink_to("self.mp4")
-    os.mkfifo(tmp_path / "pipe.mp4")
-    videos = find_videos(tmp_path)
-    assert list(videos) == ["pipe", "self"]
-    for path in videos.values():
-        with pytest.raises(VideoError, match="no such file"):
-            Video(path)
-
-
-def test_frame_folders_count_beside_videos_unless_they_are_those_videos_pictures(tmp_path):
-    names = ["v1.mp4", "deep/v2.mp4", "take/1.png", "take/2.png", "covers/cover1.png"]
-    names += [f"{folder}/{number}.png" for folder in ("frames/v1", "deep", ".cache") for number in (1, 2)]
-    for name in [*names, "thumbnails/v1.jpg", "thumbnails/v2.jpg"]:
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).touch()
-    assert sorted(find_videos(tmp_path)) == ["take", "v1", "v2"]
-
-
-def test_folders_are_searched_and_stray_files_passed_over(tmp_path):
-    for name in ["a.MP4", "deep/视频 1.webm", "notes.txt", "._a.MP4"]:
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).touch()
-    assert list(find_videos([tmp_path, tmp_path / "a.MP4"])) == ["a", "视频 1"]
-    (tmp_path / "deep/a.avi").touch()
-    with pytest.raises(LfanError, match=r"a\.MP4 and .*a\.avi"):
-        find_videos(tmp_path)

@@ -69,7 +69,8 @@ def _captioned_folder(path: Path, encoding: str, caption_field: str | None) -> R
 
 
 def _video(path: Path) -> Report:
-    return {"kind": "video", **asdict(open_video(path).info()), "problems": []}
+    video = open_video(path)
+    return {"kind": "video", **asdict(video.info()), "problems": list(video.warnings)}
 
 
 def _video_folder(path: Path) -> Report:
