@@ -28,7 +28,7 @@ def without_ending(video_id: str) -> str:
 
 
 def nfc(name: str) -> str:
-    """The form in which ids are compared. macOS spells `é` in file names as `e` and a combining accent."""
+    """The form in which ids and captions are compared. macOS may spell `é` as `e` and a combining accent."""
     return unicodedata.normalize("NFC", name)
 
 

@@ -9,6 +9,7 @@ from itertools import chain, count
 
 import numpy as np
 
+from lfan.data.ids import nfc
 from lfan.metrics.bleu import bleu_counts, bleu_from_counts
 from lfan.metrics.cider import ORDERS, Cider, Rarity, Tokens
 from lfan.metrics.meteor import meteor
@@ -84,7 +85,7 @@ class CocoScorer(Scorer):
         return Rarity.of(self._documents)
 
     def _tokenize(self, text: str) -> str:
-        return tokenize(spaced(text) if self.by_character else text)
+        return tokenize(nfc(spaced(text) if self.by_character else text))
 
     def _tokenized(self, predictions: Mapping[str, str]) -> list[str]:
         return [self._tokenize(predictions[video]) for video in self.references]

@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 from sacrebleu.metrics import BLEU
 
+from lfan.data.ids import nfc
 from lfan.metrics.rouge import rouge_l
 from lfan.metrics.scorer import Breakdown, Scorer, Scores, in_blocks, mean_breakdown
 from lfan.metrics.scripts import lack_spaces
@@ -28,7 +29,7 @@ class SacreBleuScorer(Scorer):
     main_metric = "BLEU-4"
 
     def __init__(self, references: Mapping[str, Sequence[str]], config: Config) -> None:
-        super().__init__(references, config)
+        super().__init__({video: list(map(nfc, texts)) for video, texts in references.items()}, config)
         if config.tokenize not in ("zh", "char") and lack_spaces(chain.from_iterable(references.values())):
             log.warning(
                 "The references have no spaces between words, so whole phrases count as one word. "
@@ -44,7 +45,7 @@ class SacreBleuScorer(Scorer):
         # `effective_order` only silences a warning about sentence scores. The counts don't depend on it.
         bleu, videos = BLEU(tokenize=self.config.tokenize, effective_order=True), list(self.references)
         scores = (
-            bleu.sentence_score(predictions[video], self.references[video])
+            bleu.sentence_score(nfc(predictions[video]), self.references[video])
             for block in in_blocks(len(videos), "BLEU")
             for video in videos[block]
         )
@@ -60,7 +61,8 @@ class SacreBleuScorer(Scorer):
     def breakdowns(self, predictions: Mapping[str, str]) -> dict[str, Breakdown]:
         rows, split = self.statistics(predictions), BLEU(tokenize=self.config.tokenize).tokenizer
         rouge = [
-            rouge_l(split(predictions[video]), map(split, texts)) for video, texts in self.references.items()
+            rouge_l(split(nfc(predictions[video])), map(split, texts))
+            for video, texts in self.references.items()
         ]
         bleu = {f"BLEU-{n}": (rows, partial(self.from_statistics, order=n)) for n in range(1, ORDERS + 1)}
         return {**bleu, "ROUGE-L": mean_breakdown(rouge)}

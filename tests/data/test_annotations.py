@@ -34,6 +34,18 @@ LAYOUTS = {
     "results.json": json.dumps([{"image_id": video, "caption": text} for video, text in PAIRS]),
     "mapping.json": json.dumps({"007": [PAIRS[0][1], "null"], "1e5": PAIRS[2][1]}),
     "coco.json": json.dumps({"annotations": [{"id": 9, "image_id": v, "caption": c} for v, c in PAIRS]}),
+    "numbered.csv": 'id,Caption,Caption 2,caption.3\n007,"Ein Bär, der läuft",,null\n1e5,,"他说 ""hi""",\n',
+    "pandas.tsv": f"id\tcaption\n007\t{[PAIRS[0][1], 'null']}\n1e5\t{[PAIRS[2][1]]}\n",
+    "numpy.tsv": f"id\tcaption\n007\t['Ein Bär, der läuft' 'null']\n1e5\t{json.dumps([PAIRS[2][1]])}\n",
+    "webvid.csv": CSV.replace("video_id,caption", "videoid,name"),
+    "titles.jsonl": "".join(json.dumps({"id": v, "text": "title", "caption": c}) + "\n" for v, c in PAIRS),
+    "pycocoevalcap.json": json.dumps(
+        {
+            video: [{"image_id": v, "id": 0, "caption": c} for v, c in PAIRS if v == video]
+            for video, _ in PAIRS
+        }
+    ),
+    "uni-sign.txt": "".join(f"sample: {video}, ground-truth: {caption}\n" for video, caption in PAIRS),
     "msrvtt.json": json.dumps({"videos": [], "sentences": [{"video_id": v, "caption": c} for v, c in PAIRS]}),
 }
 
@@ -65,6 +77,14 @@ def test_every_layout_gives_the_same_captions(tmp_path, name):
         ("a.csv", "id,caption,caption\na,b,c\n", "two columns"),
         ("a.csv", "id,caption\n,a cat\n", "line 2: no video"),
         ("a.csv", "id,caption,split\na,a cat,tarin\n", "unknown split 'tarin'"),
+        ("a.csv", "id,description,text\na,b,c\n", "both 'description' and 'text'.*--caption-field"),
+        ("a.csv", "id,caption\n#NAME?,a cat\n", "line 2: a spreadsheet has destroyed"),
+        ("a.csv", 'id,caption\na,b\n"1,23E+11",a cat\n', "line 3: a spreadsheet has destroyed"),
+        ("a.json", '{"a": "a cat", "a": "a pet"}', "the key 'a' twice"),
+        ("a.xlsx", CSV, "as an Excel workbook"),
+        ("a.parquet", CSV, "as a Parquet file"),
+        ("a.xls", CSV, "Save it as .xlsx"),
+        ("a.txt", "0|a|a cat\n", "line 1: expected an id"),
         ("a.txt", "a;a cat\n", "line 1: expected an id"),
         ("a.txt", "My captions\na\ta cat\n", "line 1: expected an id"),
         ("a.txt", "a\ta cat\ttrain\n", "line 1: expected an id"),
@@ -78,6 +98,38 @@ def test_every_layout_gives_the_same_captions(tmp_path, name):
 def test_a_malformed_file_is_named_with_the_cause(tmp_path, name, text, message):
     with pytest.raises(LfanError, match=f"{name}.*{message}"):
         read_records(write(tmp_path, name, text))
+
+
+def test_inspect_says_how_columns_were_read_and_can_choose_one(cli, tmp_path):
+    path = write(tmp_path, "a.csv", "id,description,text,text 2,subset,set\na,x,a cat,a pet,Testing,pets\n")
+    report = json.loads(cli("inspect", path, "--caption-field", "description", "--json").out)
+    assert (report["captions"], report["splits"]) == (1, {"test": 1})
+    assert report["notes"] == ["The splits are read from 'subset'."]
+    assert (
+        "'caption', 'caption2'" in lfan.inspect(write(tmp_path, "b.csv", LAYOUTS["numbered.csv"]))["notes"][0]
+    )
+    assert "not from 'text'" in lfan.inspect(write(tmp_path, "c.jsonl", LAYOUTS["titles.jsonl"]))["notes"][0]
+
+
+def test_cares_vatex_splits_hold_only_the_videos_that_were_available(tmp_path):
+    splits = {"train": [0, 1], "validate": [2], "activate_train": [1], "activate_validate": [2]}
+    content = {
+        "info": {"split": splits, "itow": {6: "cat"}},
+        "captions": {f"video{n}": [[6]] for n in range(3)},
+    }
+    (tmp_path / "info_corpus.pkl").write_bytes(pickle.dumps(content))
+    records = read_records(tmp_path / "info_corpus.pkl")
+    assert [(each.video_id, each.split) for each in records] == [
+        ("video1", "train"),
+        ("video2", "validation"),
+    ]
+
+
+def test_xmodalers_vocabulary_needs_no_prefix(tmp_path):
+    path = tmp_path / "msvd_caption_anno_train.pkl"
+    path.write_bytes(pickle.dumps([{"video_id": "0", "tokens_ids": [[0, 2, 1]], "target_ids": [[2, 1, 0]]}]))
+    write(tmp_path, "vocabulary.txt", "cat\na\n")
+    assert read_records(path)[0].caption == "a cat"
 
 
 def test_another_encoding_must_be_named(tmp_path):
@@ -208,6 +260,11 @@ def test_unsound_splits_are_refused(tmp_path, rows, message):
             "how2sign.csv",
             'VIDEO_ID\tSENTENCE_NAME\tSENTENCE\n-fZc\t-fZc_0-1-rgb_front\t"You know what?\n',
             ("-fZc_0-1-rgb_front", "-fZc_0-1-rgb_front", ['"You know what?'], []),
+        ),
+        (
+            "video_map.txt",
+            "index|name|length|gloss|char|word|postag\n0|S1_P0|52|他 4|他 四 岁 。|他 四岁 。|r m w\n",
+            ("S1_P0", "S1_P0", ["他四岁。"], ["他", "4"]),
         ),
         (
             "labels.dev",

@@ -1,11 +1,14 @@
 """Damaged copies of every kind of file give a result or an LfanError."""
 
 import gzip
+import io
 import json
 import pickle
 import zipfile
 
 import numpy as np
+import openpyxl
+import pyarrow.parquet
 import pytest
 
 import lfan
@@ -27,6 +30,13 @@ TEXTS = {
     "own.jsonl": '{"id": 1, "caption": ["a cat"]}\n{"path": "x/b.mp4", "text": "a dog", "gloss": "DOG"}\n',
     "msvd.csv": "VideoID,Start,End,Language,Description\n-4w,5,15,English,A cat\n-4w,5,15,German,Katze\n",
     "phoenix.csv": "name|video|orth|translation\nday|day/*.png|NORD REGEN|es regnet\n",
+    "lists.csv": "id,caption,caption 2,subset\na,\"['a cat', 'it\\'s']\",a pet,val\n",
+    "video_map.txt": "index|name|gloss|char|word\n0|S1|他|他 好|他 好\n",
+    "uni-sign.txt": "sample: a, prediction: a cat\nsample: b, prediction: a dog\n",
+    "timed.csv": "path,start,end,caption\nx/a.mp4,0,1.5,a cat\ny/a.mp4,0:02,1:00:03.5,a dog\n",
+    "charades.txt": "a 0.0 4.5##a cat\na 4.5 9##a dog\n",
+    "a.srt": "1\n00:00:01,000 --> 00:00:02,500\n<i>a cat</i>\n\n2\n00:00:03,000 --> 00:00:04,000\na dog\n",
+    "a.vtt": "WEBVTT\n\nNOTE x\n\n00:01.000 --> 00:02.500 line:0\n<v Tom>a cat &amp; a dog\n",
     "how2sign.csv": 'SENTENCE_NAME\tSENTENCE\n-fZc_0\t"You know\n',
 }
 STRUCTURES = {
@@ -37,6 +47,10 @@ STRUCTURES = {
     "coco": {"images": [{"id": 0, "file_name": "a.mp4"}], "annotations": [{"image_id": 0, "caption": "a"}]},
     "vatex": [{"videoID": "a", "enCap": ["a cat"], "chCap": ["猫"], "gloss": ["CAT"], "split": "dev"}],
     "mapping": {"a": ["a cat", "a pet"], "b": "a dog"},
+    "activitynet": {"a": {"timestamps": [[0, 1.5], [2, 3]], "sentences": ["a cat", "a dog"]}},
+    "youcook2": {
+        "database": {"a": {"subset": "val", "annotations": [{"segment": [0, 4], "sentence": "cut"}]}}
+    },
     "care": {"info": {"split": {"train": [0]}, "itow": {6: "a"}}, "captions": {"video0": [[2, 6, 3]]}},
     "xmodaler": [{"video_id": "0", "tokens_ids": [[0, 1]], "target_ids": [[1, 0]]}],
     "rmn": [[[4, 2]], [[0, 0]], [2], [7]],
@@ -57,11 +71,35 @@ def test_text_annotations(tmp_path, name):
     )
 
 
-@pytest.mark.parametrize("layout", ["msrvtt", "coco", "vatex", "mapping"])
+@pytest.mark.parametrize("layout", ["msrvtt", "coco", "vatex", "mapping", "activitynet", "youcook2"])
 def test_json_annotations(tmp_path, layout):
     content, path = STRUCTURES[layout], tmp_path / "a.json"
     fuzz(path, damaged_copies(json.dumps(content).encode(), COPIES, TEXT_PIECES), describe(path))
     fuzz(path, (json.dumps(copy).encode() for copy in mistyped_copies(content, COPIES)), describe(path))
+
+
+def test_workbooks(tmp_path):
+    """Damage to the archive would only fail its checksum, so it goes into the sheet's XML."""
+    path, book, member = tmp_path / "a.xlsx", openpyxl.Workbook(), "xl/worksheets/sheet1.xml"
+    for row in (["id", "start", "end", "caption"], [7, 0, 1.5, "a cat"]):
+        book.active.append(row)
+    book.save(path)
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+
+    def packed(sheet):
+        with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+            for name, content in (members | {member: sheet}).items():
+                archive.writestr(name, content)
+        return buffer.getvalue()
+
+    fuzz(path, map(packed, damaged_copies(members[member], COPIES, TEXT_PIECES)), describe(path))
+
+
+def test_parquet(tmp_path):
+    path, row = tmp_path / "a.parquet", {"id": "a", "start": 0, "end": 1.5, "caption": ["a cat"]}
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist([row]), path, store_schema=False)
+    fuzz(path, damaged_copies(path.read_bytes(), COPIES), describe(path))
 
 
 @pytest.mark.parametrize("layout", ["mapping", "care", "xmodaler", "rmn", "hmn", "gfslt"])

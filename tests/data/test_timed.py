@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+import lfan
 from lfan.data.annotations.records import read_annotations, read_records
 from lfan.data.clips import group_by_video
 from lfan.runtime.errors import LfanError
@@ -27,6 +28,8 @@ LAYOUTS = {
     "youcook2.json": json.dumps(
         {"database": {"talk": {"annotations": [{"id": 0, "segment": at, "sentence": s} for at, s in STEPS]}}}
     ),
+    "durations.csv": "id,start,duration,caption\n" + ROWS.format(0, 1.5, 61.25, 3638.75),
+    "columns.txt": "".join(f"talk\t{start}\t{end}\t{text}\n" for (start, end), text in STEPS),
     "charades.txt": "".join(f"talk {start} {end}##{text}\n" for (start, end), text in STEPS),
     "talk.srt": "1\r\n00:00:00,000 --> 00:00:01,500\r\n<i>he cuts</i>\r\nit\r\n\r\n"
     "2\r\n00:01:01,250 --> 01:01:40,000\r\n{\\an8}salt & oil, 1 < 2",
@@ -81,6 +84,14 @@ def test_times_that_describe_cut_clips_are_ignored_with_a_note(tmp_path, header,
     assert "cut already" in annotations.notes[0]
 
 
+def test_dates_and_captions_of_digits_are_not_spans(tmp_path):
+    dated = "id,start_time,end_time,caption\na,2024-01-05 10:00,2024-01-05 10:02,1 2 3\n"
+    for name, text in [("a.csv", dated), ("a.txt", "a 1 2 3\n")]:
+        assert [(clip.store_id, *clip.captions) for clip in clips_of(tmp_path, name, text)] == [
+            ("a", "1 2 3")
+        ]
+
+
 def test_youcook2_gives_its_splits(tmp_path):
     steps = [{"id": 0, "segment": [0, 4], "sentence": "stir"}]
     videos = {name: {"subset": name, "video_url": "u", "annotations": steps} for name in ("training", "val")}
@@ -99,6 +110,7 @@ def test_a_folder_of_subtitles_is_read_whole(tmp_path):
         ("test/a@1-2", "test"),
         ("train/a@1-2", "train"),
     ]
+    assert lfan.inspect(tmp_path)["notes"] == ["3 clips are timed spans of 3 files."]
     write(tmp_path, "dev/b.vtt", "WEBVTT\n")
     with pytest.raises(LfanError, match="two formats"):
         read_records(tmp_path)
@@ -109,6 +121,7 @@ def test_a_folder_of_subtitles_is_read_whole(tmp_path):
     [
         ("a.csv", "id,start,end,caption\na,1,,x\n", "line 2: it has only one of"),
         ("a.csv", "id;start;end;caption\na;0;1,500;x\n", "line 2: '1,500' is not a time"),
+        ("a.csv", "id;start;end;caption\na;0;2,5;x\na;3;1.200;y\n", "line 3: .*different decimal marks"),
         ("a.csv", "id,start,end,caption\na,0,inf,x\n", "'inf' is not a time"),
         ("a.csv", "id,start,end,caption\na,-3,2,x\n", "negative"),
         ("a.csv", "id,start_frame,end_frame,caption\na,0,9,x\na,9,20,y\n", "line 3.*in frames"),

@@ -247,6 +247,12 @@ def test_chinese_is_scored_by_character_unless_it_is_segmented(caplog):
     assert "--tokenize char" in caplog.text
 
 
+@pytest.mark.parametrize("scorer", SCORERS)
+def test_both_spellings_of_an_accent_score_alike(scorer):
+    composed, decomposed = {"a": "caf\xe9", "b": "the\u0301"}, {"a": "cafe\u0301", "b": "th\xe9"}
+    assert lfan.score(composed, decomposed, scorer=scorer, meteor=False)["ROUGE-L"] == pytest.approx(100)
+
+
 def test_the_encoding_option_leaves_json_alone(tmp_path):
     (tmp_path / "a.json").write_text('{"a": "der Bär läuft", "b": "die Tür"}', encoding="utf-8")
     (tmp_path / "b.csv").write_text("id,caption\na,der Bär läuft\nb,die Tür\n", encoding="cp1252")

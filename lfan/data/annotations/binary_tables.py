@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from lfan.data.annotations.columns import CaptionField, Columns, column_name
-from lfan.data.annotations.rows import SPLIT_NAMES, Rows
-from lfan.data.annotations.tables import MAX_ROWS_ABOVE_HEADER, header_columns
+from lfan.data.annotations.rows import Rows, known_split
+from lfan.data.annotations.tables import MAX_ROWS_ABOVE_HEADER, Row, header_columns
 from lfan.data.annotations.text_layouts import no_header
 from lfan.io.files import MAX_TEXT_BYTES
 from lfan.runtime.errors import LfanError, some_of
@@ -22,12 +22,11 @@ MAX_PARQUET_VALUES = 50_000_000
 
 def workbook_rows(path: Path, caption_field: CaptionField) -> Rows:
     """The sheet that holds captions. There may be several if each is named after a split."""
-    tables = {
-        name: rows for name, cells in _sheets(path) if (rows := _below_header(cells, path, caption_field))
-    }
-    if not tables:
+    sheets = {name: _below_header(cells, path, caption_field) for name, cells in _sheets(path)}
+    if all(rows is None for rows in sheets.values()):
         raise no_header(path, caption_field)
-    if len(tables) > 1 and not all(name.strip().lower() in SPLIT_NAMES for name in tables):
+    tables = {name: rows for name, rows in sheets.items() if rows}
+    if len(tables) > 1 and not all(map(known_split, tables)):
         raise LfanError(
             f"{path} has captions on several sheets: {some_of(tables)}. Keep one, or name them train, "
             "validation and test."
@@ -57,8 +56,11 @@ def parquet_rows(path: Path, caption_field: CaptionField) -> Rows:
         _check_size(path, sum(chunk.total_uncompressed_size for chunk in chunks))
         if sum(chunk.num_values for chunk in chunks) > MAX_PARQUET_VALUES:
             raise LfanError(f"{path} is over the limit of {MAX_PARQUET_VALUES:,} values. Split it.")
-        ordered = sorted(wanted, key=lambda name: file.schema_arrow.get_field_index(name))
-        rows = [row for batch in file.iter_batches(columns=ordered) for row in batch.to_pylist()]
+        rows, unpacked_bytes = [], 0
+        # A repeated text is stored once, so its full size shows only as it is read.
+        for batch in file.iter_batches(batch_size=64, columns=wanted):
+            _check_size(path, unpacked_bytes := unpacked_bytes + batch.nbytes)
+            rows += batch.to_pylist()
         for row in rows:
             row |= {name: row[name] and row[name]["path"] for name in videos}
     for number, row in enumerate(rows, start=1):
@@ -95,7 +97,7 @@ def _cell_text(value: Any) -> str:
 
 def _below_header(
     cells: Sequence[Sequence[str]], path: Path, caption_field: CaptionField
-) -> list[tuple[int, dict[str, str]]]:
+) -> list[Row] | None:
     for place, header in enumerate(cells[:MAX_ROWS_ABOVE_HEADER]):
         if Columns(header, caption_field).are_enough:
             names = header_columns(header, path)
@@ -104,7 +106,7 @@ def _below_header(
                 for number, row in enumerate(cells[place + 1 :], start=place + 2)
                 if any(map(str.strip, row)) and list(map(column_name, row)) != names
             ]
-    return []
+    return None
 
 
 def _check_size(path: Path, unpacked_bytes: int) -> None:

@@ -1,7 +1,7 @@
 """Which column of a table, or key of an object, holds what."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 # Accepted names, in order of preference, as `column_name` spells them.
@@ -34,7 +34,7 @@ CUT_CLIP_FIELDS = ("clipid", "clip", "url", "videourl", "youtubeid", "ytid", "en
 
 _NUMBERED = re.compile(r"(.*?)[.#(]?([0-9]{1,4})\)?")
 _TIME = re.compile(
-    r"(?:t|time|clip|segment|frame)?(?:(?P<start>start|begin)|end|stop)(?:time|timestamp|frame)?"
+    r"(?:t|time|clip|segment|frame)?(?:(?P<start>start|begin)|(?P<duration>duration)|end|stop)(?:time|timestamp|frame)?"
     r"[(\[]?(?:s|secs?|seconds|(?P<milliseconds>ms|milliseconds))?[)\]]?"
 )
 
@@ -72,21 +72,20 @@ class Columns:
         self.pair = [] if untimed else self._among(PAIR_FIELDS)
         self.times = [] if untimed else self._start_and_end(in_frames=False)
         self.frames = [] if untimed else self._start_and_end(in_frames=True)
-        in_milliseconds = self.times and column_name(self.times[0]).rstrip(")]").endswith(
-            ("ms", "illiseconds")
-        )
-        self.time_unit = 0.001 if in_milliseconds else 1.0
+        kinds = [time for key in self.times if (time := _TIME.fullmatch(column_name(key)))]
+        self.time_unit = 0.001 if any(time["milliseconds"] for time in kinds) else 1.0
+        self.end_is_duration = any(time["duration"] for time in kinds)
 
     @property
     def are_enough(self) -> bool:
         return bool((self.ids or self.paths or self.last_resort_ids) and (self.captions or self.glosses))
 
-    def used(self) -> Collection[Any]:
-        if self.is_msvd_corpus:
-            return self.keys.values()
+    def used(self) -> list[Any]:
+        """The keys that have a role, in the file's order."""
         named = (self.ids, self.paths, self.last_resort_ids, self.split, self.other_splits, self.cut_marks)
         spans = (self.pair, self.times, self.frames)
-        return {key for keys in (*named, *spans, self.glosses, *self.captions) for key in keys}
+        used = {key for keys in (*named, *spans, self.glosses, *self.captions) for key in keys}
+        return [key for key in self.keys.values() if key in used or self.is_msvd_corpus]
 
     def _among(self, names: Iterable[str]) -> list[Any]:
         return [self.keys[name] for name in names if name in self.keys]
@@ -111,10 +110,9 @@ class Columns:
         ]
 
     def _start_and_end(self, in_frames: bool) -> list[Any]:
-        found = [
-            (bool(time["start"]), key)
-            for name, key in self.keys.items()
-            if (time := _TIME.fullmatch(name)) and ("frame" in name) == in_frames
-        ]
-        first = dict(reversed(found))
-        return [first[True], first[False]] if len(first) == 2 else []
+        first: dict[str, Any] = {}
+        for name, key in self.keys.items():
+            if (time := _TIME.fullmatch(name)) and ("frame" in name) == in_frames:
+                first.setdefault("start" if time["start"] else "duration" if time["duration"] else "end", key)
+        end = first.get("end", first.get("duration"))
+        return [first["start"], end] if "start" in first and end else []

@@ -11,7 +11,7 @@ from lfan.data.annotations.binary_tables import parquet_rows, workbook_rows
 from lfan.data.annotations.columns import CaptionField
 from lfan.data.annotations.json_layouts import json_lines_rows, json_rows
 from lfan.data.annotations.pickled import pickled_rows
-from lfan.data.annotations.rows import SPLIT_NAMES, Annotations, Record, Rows, as_annotations, split_name
+from lfan.data.annotations.rows import Annotations, Record, Rows, as_annotations, known_split, split_name
 from lfan.data.annotations.sign_language import GFSLT_SUFFIXES, gfslt_rows
 from lfan.data.annotations.subtitles import SUBTITLE_SUFFIXES, subtitle_rows
 from lfan.data.annotations.text_layouts import text_rows
@@ -94,8 +94,7 @@ def _read_folder(folder: Path, encoding: str, caption_field: CaptionField) -> An
     whole = Annotations()
     for file in files:
         part = read_annotations(file, encoding, caption_field)
-        names = (name.lower() for name in file.relative_to(folder).parts)
-        split = next((SPLIT_NAMES[name] for name in names if name in SPLIT_NAMES), None)
+        split = next(filter(None, map(known_split, file.relative_to(folder).parts)), None)
         whole.records += [replace(record, split=record.split or split) for record in part.records]
         whole.notes += [note for note in part.notes if note not in whole.notes]
     return whole

@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+import unicodedata
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -15,7 +16,7 @@ from lfan.data.annotations.times import as_interval
 from lfan.data.ids import Interval, file_path, without_ending
 from lfan.runtime.errors import LfanError, some_of
 
-SPLIT_NAMES = {
+_SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("validation", "validate", "valid", "val", "dev"), "validation"),
     **dict.fromkeys(("test", "testing"), "test"),
@@ -28,6 +29,7 @@ _DESTROYED_ID = re.compile(
     r"#(NAME\?|REF!|VALUE!|DIV/0!|NUM!|N/A|ERROR!)|Err:5[0-9]{2}|[0-9]([.,][0-9]+)?E\+[0-9]{2,3}"
     r"|[0-9]{4}-[0-9]{2}-[0-9]{2} 00:00:00"
 )
+_DECIMAL_MARK = re.compile(r"(?<!:[0-9]{2})(?:,[0-9]+|\.[0-9]{3})$")
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
 _LIST_OF_QUOTED = re.compile(rf"\[\s*+(?:(?:{_QUOTED.pattern})\s*+,?\s*+)*+\]")
 
@@ -54,11 +56,14 @@ class Annotations:
     notes: list[str] = field(default_factory=list)  # the choices that were made in reading them
 
 
+def known_split(name: str) -> str | None:
+    return _SPLIT_NAMES.get(unicodedata.normalize("NFKC", name).strip().rstrip(".").lower())
+
+
 def split_name(name: str, origin: str) -> str:
-    try:
-        return SPLIT_NAMES[name.strip().lower()]
-    except KeyError:
-        raise LfanError(f"{origin}: unknown split {name!r}. Use train, validation or test.") from None
+    if split := known_split(name):
+        return split
+    raise LfanError(f"{origin}: unknown split {name!r}. Use train, validation or test.")
 
 
 def as_annotations(rows: Rows, path: Path | str, caption_field: CaptionField = None) -> Annotations:
@@ -102,6 +107,7 @@ class _RowReader:
         self.clip_ids = False  # whether timed rows have ids for their spans, and none for their files
         self._columns: dict[tuple[Any, ...], Columns] = {}
         self._frames: dict[str, list[Any]] = {}
+        self._marked: dict[str, str] = {}  # a time for each decimal mark seen
 
     def note(self, text: str) -> None:
         self.notes[text] = None
@@ -184,7 +190,7 @@ class _RowReader:
         if name := _text(row, columns.split):
             return split_name(name, "its split field")
         for key in columns.other_splits:
-            if isinstance(row[key], str) and (split := SPLIT_NAMES.get(row[key].strip().lower())):
+            if isinstance(row[key], str) and (split := known_split(row[key])):
                 self.note(f"The splits are read from {key!r}.")
                 return split
         return None
@@ -192,8 +198,9 @@ class _RowReader:
     def _interval(self, row: Fields, columns: Columns, video_id: str, path: str) -> Interval | None:
         interval = None
         if columns.times:
-            start, end = columns.times
-            interval = as_interval(row[start], row[end], columns.time_unit)
+            start, end = (row[key] for key in columns.times)
+            interval = as_interval(start, end, columns.time_unit, columns.end_is_duration)
+            self._check_decimal_marks(str(start), str(end))
         elif pair := next(filter(None, (_pair(row[key]) for key in columns.pair)), None):
             interval = as_interval(*pair)
         elif columns.frames:
@@ -206,6 +213,15 @@ class _RowReader:
             self.clip_ids |= [column_name(key) for key in columns.ids] == ["clipid"]
             self.cut_mark = self.cut_mark or _cut_mark(columns, video_id, path, interval)
         return interval
+
+    def _check_decimal_marks(self, *times: str) -> None:
+        """Beside 2,5 the number 1.200 may be 1200."""
+        self._marked |= {found[0][0]: time for time in times if (found := _DECIMAL_MARK.search(time))}
+        if len(self._marked) > 1:
+            raise LfanError(
+                f"the times {some_of(self._marked.values())} have different decimal marks. Use one, and "
+                "leave thousands unmarked."
+            )
 
 
 def _cut_mark(columns: Columns, video_id: str, path: str, interval: Interval) -> str:

@@ -13,7 +13,10 @@ from lfan.runtime.errors import LfanError
 
 # MSVD's AllVideoDescriptions.txt begins with such lines. An id such as #12 is not a comment.
 _COMMENT = re.compile("#+( |$)")
-_CHARADES_STA = re.compile(r"\s*(\S+)\s+([0-9][0-9.,:]*)\s+([0-9][0-9.,:]*)\s*##(.*)", re.DOTALL)
+# An id, two times and a caption. Charades-STA puts `##` before the caption.
+_TIMED_LINE = re.compile(
+    r"\s*+(\S++)\s++([0-9][0-9.,:]*+)\s++([0-9][0-9.,:]*+)(?:\s*+##|\s++(?=[^0-9]))(.*)", re.DOTALL
+)
 _UNI_SIGN = re.compile(r"sample: (.*?), (?:prediction|ground-truth):(.*)", re.DOTALL)
 # `sample: 12`, or a first word that holds a digit or is followed by a tab
 _LABEL = re.compile(r"\s*+(?:(?P<name>[^\s:=]++[:=]) ?\S+|[^\s0-9]*+[0-9]\S*+(?=\s+\S)|\S++(?=\t\S))")
@@ -31,9 +34,11 @@ def text_rows(text: str, path: Path, caption_field: CaptionField) -> Rows:
     if path.suffix.lower() != ".txt":
         raise no_header(path, caption_field, " Files of `id caption` lines need none, and must end in .txt.")
     lines = [(number, line) for number, line in numbered_lines(text) if not _COMMENT.match(line.rstrip())]
-    if any("##" in line and _CHARADES_STA.fullmatch(line) for _, line in lines):
-        return _matching_lines(lines, path, _CHARADES_STA, ("id", "start", "end", "caption"))
-    if lines and _UNI_SIGN.fullmatch(lines[0][1]):
+    if all(_TIMED_LINE.fullmatch(line) for _, line in lines) or any(
+        "##" in line and _TIMED_LINE.fullmatch(line) for _, line in lines
+    ):
+        return _matching_lines(lines, path, _TIMED_LINE, ("id", "start", "end", "caption"))
+    if _UNI_SIGN.fullmatch(lines[0][1]):
         return _matching_lines(lines, path, _UNI_SIGN, ("id", "caption"))
     return _id_caption_lines(lines, path, tabs="\t" in text)
 
@@ -69,7 +74,7 @@ def _id_caption_lines(lines: list[tuple[int, str]], path: Path, tabs: bool) -> R
     for number, line in lines:
         video_id, *rest = line.rstrip().split("\t") if tabs else line.split(maxsplit=1)
         has_no_tab = tabs and not rest and " " in video_id.strip()
-        if has_no_tab or len(rest) > 1 or any(mark in video_id for mark in ',;"'):
+        if has_no_tab or len(rest) > 1 or any(mark in video_id for mark in ',;"') or video_id.count("|") > 1:
             raise LfanError(
                 f"{path}, line {number}: expected an id, {'one tab' if tabs else 'a space'} and a caption. "
                 "A table needs a header row, such as video_id,caption."

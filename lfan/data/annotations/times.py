@@ -1,6 +1,7 @@
 """The start and end of a timed caption, in seconds."""
 
 import re
+import unicodedata
 from typing import Any
 
 from lfan.data.ids import Interval
@@ -8,14 +9,19 @@ from lfan.runtime.errors import LfanError
 
 MAX_SECONDS = 1e7  # about four months; a larger number is a date or is not in seconds
 
+_DATE = re.compile(r"\s*[0-9]{1,4}([-/])[0-9]{1,2}\1[0-9]{1,4}")
 _CLOCK = re.compile(r"(?:([0-9]{1,4}):)?([0-9]{1,4}):([0-5]?[0-9](?:[.,][0-9]+)?)")
 # A comma before exactly three digits may separate thousands, so it is not taken for a decimal comma.
 _NUMBER = re.compile(r"([-+]?(?:[0-9]+(?:\.[0-9]*|,(?![0-9]{3}\b)[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?) ?s?")
 
 
-def as_interval(start: Any, end: Any, unit: float = 1.0) -> Interval | None:
-    """Rounded to milliseconds, or None if neither is given. Plain numbers count `unit` seconds."""
+def as_interval(start: Any, end: Any, unit: float = 1.0, end_is_duration: bool = False) -> Interval | None:
+    """Rounded to milliseconds, or None if there are no times. Plain numbers count `unit` seconds."""
+    if _DATE.match(str(start)):  # when the caption was written
+        return None
     first, last = _seconds(start, unit), _seconds(end, unit)
+    if end_is_duration:
+        last = None if first is None or last is None else first + last
     if first == last and first in (None, -unit):  # some corpora write -1 for no time
         return None
     if first is None or last is None:
@@ -27,7 +33,7 @@ def as_interval(start: Any, end: Any, unit: float = 1.0) -> Interval | None:
 
 
 def _seconds(value: Any, unit: float) -> float | None:
-    if value is None or not (text := str(value).strip()):
+    if value is None or not (text := unicodedata.normalize("NFKC", str(value)).strip()):
         return None
     if clock := _CLOCK.fullmatch(text):
         hours, minutes, seconds = (float(part.replace(",", ".")) for part in clock.groups("0"))
