@@ -21,7 +21,7 @@ import h5py
 import torch
 from forked import EXPERIMENT, Command, complete, workplace
 
-from lfan.extraction import pipeline
+from lfan.extraction import shard_buffer
 
 OUT = Path("out")
 COMMANDS = {
@@ -138,7 +138,7 @@ def main() -> int:
     options = parser.parse_args()
     counts = {kill: options.kills, fill_disk: options.full_disks, start_rival: options.rivals}
     passed: Counter[object] = Counter()
-    pipeline.SHARD_SECONDS = 0  # a shard for each video, so that faults meet many writes
+    shard_buffer.SHARD_SECONDS = 0  # a shard for each video, so that faults meet many writes
     with workplace():
         Path("sweep.yaml").write_text(json.dumps(SWEEP))
         for name, arguments in COMMANDS.items():

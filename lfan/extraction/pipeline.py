@@ -1,39 +1,31 @@
 """Filling a store with whatever it lacks."""
 
 import logging
-import os
 import re
-import time
 import zlib
 from collections import defaultdict
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from itertools import repeat
 from pathlib import Path
 
 from lfan.config.loading import load_yaml
 from lfan.extraction.digests import weights_digests
-from lfan.extraction.featurizer import Featurizer, PreparedVideo
+from lfan.extraction.featurizer import Featurizer
+from lfan.extraction.reading import by_file, features_of
 from lfan.extraction.recipe import Recipe
+from lfan.extraction.shard_buffer import ShardBuffer
 from lfan.runtime import processes
 from lfan.runtime.devices import pick_device
 from lfan.runtime.errors import LfanError, some_of
-from lfan.runtime.prefetch import one_ahead
 from lfan.runtime.progress import track
 from lfan.store.folder import Store, StoreReader
-from lfan.store.shards import Entry
 from lfan.store.source import Source
-from lfan.structures import Features
 from lfan.video.discovery import Paths, find_videos, normal_id
-from lfan.video.excerpts import ClipSource, VideoPart, clip_of, file_of
-from lfan.video.frame_folder import open_video
-from lfan.video.reader import Video, VideoError
+from lfan.video.excerpts import ClipSource, VideoPart, file_of
+from lfan.video.reader import VideoError
 
-# Shards close at either limit. The first bounds the work that a kill can lose, the second memory.
-SHARD_SECONDS = 60
-SHARD_BYTES = 256 * 2**20
-COPIES_PER_SHARD = 64
+COPIES_PER_SHARD = 64  # bounds memory when entries are copied
 
 log = logging.getLogger(__name__)
 
@@ -88,7 +80,7 @@ def fill_store(
     store: Store, recipe: Recipe, videos: Mapping[str, ClipSource], device: str, part: str = "1/1"
 ) -> ExtractionReport:
     """Each process extracts its share of the files, and all get the whole report."""
-    files = processes.on_main(lambda: _by_file(_part_of(videos, part)))
+    files = processes.on_main(lambda: by_file(_part_of(videos, part)))
     own = {video_id: clip for clips in processes.own_share(files) for video_id, clip in clips.items()}
     whole = ExtractionReport()
     for report in processes.gather(_extract_missing(store, recipe, own, device)):
@@ -111,13 +103,6 @@ def _part_of(videos: Mapping[str, ClipSource], part: str) -> dict[str, ClipSourc
         return zlib.crc32(name.encode(errors="backslashreplace")) % parts == number - 1
 
     return {video_id: clip for video_id, clip in videos.items() if is_own(video_id, clip)}
-
-
-def _by_file(videos: Mapping[str, ClipSource]) -> list[dict[str, ClipSource]]:
-    files: dict[str, dict[str, ClipSource]] = defaultdict(dict)
-    for video_id, clip in videos.items():
-        files[os.path.realpath(file_of(clip))][video_id] = clip
-    return list(files.values())
 
 
 def _extract_missing(
@@ -146,8 +131,8 @@ def _extract_missing(
             log.info("Those counts are of the first of %d processes' shares.", processes.count())
         featurizer = Featurizer(recipe, pick_device(device))
         featurizer.load(needed)  # first, since weights that are still to be downloaded have no digest
-        buffer = _ShardBuffer(store, recipe, weights_digests(recipe, needed))
-        with closing(buffer), closing(_features(featurizer, videos, missing)) as results:
+        buffer = ShardBuffer(store, recipe, weights_digests(recipe, needed))
+        with closing(buffer), closing(features_of(featurizer, videos, missing)) as results:
             for video_id, result in results:
                 if isinstance(result, VideoError):
                     _fail(report, video_id, result)
@@ -224,91 +209,6 @@ def _warn_of_other_weights(store: Store, recipe: Recipe, streams: Sequence[str])
             )
 
 
-def _features(
-    featurizer: Featurizer, videos: Mapping[str, ClipSource], missing: Mapping[str, list[str]]
-) -> Generator[tuple[str, tuple[Video, dict[str, Features]] | VideoError], None, None]:
-    """Each video's missing streams, or its error. A thread decodes the next while the extractors run."""
-    files = _by_file({video_id: videos[video_id] for video_id in missing})
-    decoded = (each for clips in files for each in _read_file(featurizer, clips, missing))
-    readings = one_ahead(lambda _: next(decoded), missing, one_core=featurizer.device.type == "cpu")
-    with closing(readings):
-        for _, reading in zip(track(missing, "Extracting"), readings, strict=True):
-            video_id, prepared = reading.result()
-            if isinstance(prepared, VideoError):
-                yield video_id, prepared
-                continue
-            try:
-                yield video_id, (prepared.video, featurizer.run(prepared))
-            except VideoError as error:
-                yield video_id, error
-
-
-def _read_file(
-    featurizer: Featurizer, sources: Mapping[str, ClipSource], streams: Mapping[str, list[str]]
-) -> Iterator[tuple[str, PreparedVideo | VideoError]]:
-    """Exactly one outcome for each clip of one file."""
-    waiting, clips = dict(sources), {}
-    try:
-        video = open_video(file_of(next(iter(sources.values()))))
-        for video_id, source in sources.items():
-            try:
-                clips[video_id] = clip_of(video, source)
-            except VideoError as error:
-                del waiting[video_id]
-                yield video_id, error
-        if ids := list(clips):
-            for number, prepared in featurizer.read_clips([*clips.values()], [streams[key] for key in ids]):
-                del waiting[ids[number]]
-                yield ids[number], prepared
-    except VideoError as error:
-        yield from zip(waiting, repeat(error))
-
-
 def _fail(report: ExtractionReport, video_id: str, error: VideoError) -> None:
     log.error("Skipped %s", error)
     report.failed[video_id] = str(error)
-
-
-class _ShardBuffer:
-    """Collects entries and writes them as shards. `weights` has the extractors' digests, by stream."""
-
-    def __init__(self, store: Store, recipe: Recipe, weights: Mapping[str, str]) -> None:
-        self.store, self.recipe, self.weights = store, recipe, weights
-        for name in weights:
-            self._require_same_weights(name, store.weights(name))
-        self._reset()
-
-    def add(self, video_id: str, source: Source, video: Video, streams: Mapping[str, Features]) -> None:
-        span, times = (video.start, video.start + video.duration), video.start + self.recipe.instants(video)
-        for name, features in streams.items():
-            self.entries[name].append(Entry(normal_id(video_id), source, span, times, features))
-            self.bytes += features.values.nbytes
-        if self.bytes > SHARD_BYTES or time.monotonic() - self.opened > SHARD_SECONDS:
-            self.flush()
-
-    def flush(self) -> None:
-        waiting = self.entries
-        self._reset()
-        for name, entries in waiting.items():
-            # Another process may have begun this stream since the checks at the start.
-            recipe = self.recipe.of_stream(name)
-            recipe.require_same(self.store.claim(name, recipe.plain()), self.store.path / name)
-            if name in self.weights:
-                self._require_same_weights(name, self.store.claim_weights(name, self.weights[name]))
-            self.store.add(name, entries)
-
-    close = flush
-
-    def _require_same_weights(self, name: str, recorded: str | None) -> None:
-        if recorded and recorded != self.weights[name]:
-            raise LfanError(
-                f"{self.store.path / name} holds features from other weights: their SHA-256 began "
-                f"{recorded[:12]}, and that of the weights now under the same name begins "
-                f"{self.weights[name][:12]}. Restore the old weights, use another store, or delete "
-                "that folder."
-            )
-
-    def _reset(self) -> None:
-        self.entries: dict[str, list[Entry]] = defaultdict(list)
-        self.bytes = 0
-        self.opened = time.monotonic()

@@ -38,7 +38,8 @@ class Store:
     def recipe(self, stream: str) -> dict[str, Any] | None:
         """How the stream was extracted, or None if the store lacks it."""
         path = self.path / stream / RECIPE
-        # Shards come after the recipe, so looking in this order is safe beside another writer.
+        # A writer saves the recipe before any shard. Looking for shards first therefore never finds one
+        # without its recipe while another process is writing.
         if not (self._shards(stream) or path.exists()):
             return None
         if not isinstance(recipe := read_json(path) if path.exists() else None, dict):

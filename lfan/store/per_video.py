@@ -69,7 +69,7 @@ class PerVideoReader:
         self.frames = frames
 
     def fingerprints(self) -> dict[str, str]:
-        """The videos that every stream has. A video's lengths and first rows stand in for all its content."""
+        """The videos that every stream has. Only lengths and first rows are hashed, for speed."""
         streams = [stream for _, stream in sorted(self.streams.items())]
         fingerprints = {}
         for video_id in sorted(set.intersection(*(set(stream.outlines) for stream in streams))):

@@ -8,7 +8,7 @@ import h5py
 
 
 def require_self_contained(file: h5py.File, size: int) -> None:
-    """A dataset can point into other files, or claim any size without holding anything."""
+    """Refuse datasets that link to other files, or that declare more data than the shard holds."""
     for name in file:
         inside = isinstance(file.get(name, getlink=True), h5py.HardLink)
         if not inside or (dataset := file[name]).external or dataset.is_virtual or dataset.nbytes > size:
@@ -16,7 +16,7 @@ def require_self_contained(file: h5py.File, size: int) -> None:
 
 
 def require_sound_text(dataset: h5py.Dataset, raw: BinaryIO) -> None:
-    """HDF5 keeps text in heaps, and loops for ever on one whose chain of lengths is broken.
+    """HDF5 keeps strings in heaps, and hangs on a heap whose object sizes are damaged.
 
     The layout is the "global heap" of the HDF5 file format specification.
     """

@@ -100,7 +100,7 @@ def _open(path: Path) -> Iterator[h5py.File]:
             yield file
     except PermissionError as error:
         raise LfanError(f"You may not read the shard {path}. Ask its owner for access.") from error
-    # h5py spreads HDF5's failures over all of these.
+    # h5py raises any of these for a damaged file.
     except (OSError, LookupError, ValueError, TypeError, AttributeError, RuntimeError, struct.error) as error:
         raise LfanError(
             f"The shard {path} cannot be read ({error}). Delete it and extract again: "

@@ -13,10 +13,11 @@ from av.video.stream import VideoStream
 
 from lfan.video.container import VideoError, open_track
 
-# Recordings in these formats can be joined byte by byte, and each brings its own clock.
-JOINABLE = ("mpegts", "mpeg", "ogg", "flv", "matroska,webm")
-# In the broadcast formats among them, a player also skips a gap longer than this. It is FFmpeg's threshold.
+# In these formats, FFmpeg's players skip a gap in the timestamps that is longer than LONGEST_PAUSE seconds.
+BROADCAST = ("mpegts", "mpeg", "ogg")
 LONGEST_PAUSE = 10.0
+# Recordings in these formats can be joined byte by byte, and each brings its own clock.
+JOINABLE = (*BROADCAST, "flv", "matroska,webm")
 CLOCK_JITTER = 0.1  # seconds that a clock may step back without having restarted
 
 
@@ -73,7 +74,7 @@ def seconds(packet: av.Packet) -> float | None:
 def packets(container: InputContainer, track: VideoStream) -> Iterator[av.Packet]:
     """The packets of all tracks. Those of `track` are retimed to run on where the file's clock breaks."""
     clock = _Clock(container, track) if container.format.name in JOINABLE else None
-    # When a track appears midway, PyAV ends by looking it up among those that it saw at the start.
+    # If a track appears midway, PyAV raises IndexError when it flushes that track at the end of the file.
     with suppress(IndexError):
         for packet in container.demux():
             if clock:
@@ -82,8 +83,10 @@ def packets(container: InputContainer, track: VideoStream) -> Iterator[av.Packet
 
 
 class _Clock:
+    """Shifts each joined recording, so that its first frame follows the last of the one before."""
+
     def __init__(self, container: InputContainer, track: VideoStream) -> None:
-        self.track, self.is_broadcast = track, _is_broadcast(container)
+        self.track, self.is_broadcast = track, container.format.name in BROADCAST
         self.length = frame_length(track)  # of the latest frame
         self.offset = 0.0  # added to the current recording's timestamps
         # With that offset: the latest presentation and decoding times, and how far any track runs unbroken.
@@ -122,13 +125,9 @@ class _Clock:
         )
 
 
-def _is_broadcast(container: InputContainer) -> bool:
-    return bool(container.format.flags & av.format.Flags.ts_discont.value)
-
-
 def _promised_duration(container: InputContainer, track: VideoStream) -> float:
     """What the header states, or 0."""
-    if _is_broadcast(container):  # FFmpeg's figure is only the last timestamp minus the first
+    if container.format.name in BROADCAST:  # FFmpeg's figure is only the last timestamp minus the first
         return 0.0
     if container.format.name == "avi":  # FFmpeg scales its figure down to what the file has left
         return float(track.frames * (track.time_base or 0))

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 import lfan
-from lfan.extraction import pipeline
+from lfan.extraction import pipeline, reading, shard_buffer
 from lfan.extraction.extractors.difference import FrameDifference
 from lfan.extraction.recipe import Recipe
 from lfan.runtime.errors import LfanError
@@ -176,13 +176,13 @@ def test_an_interrupt_keeps_finished_videos(extract, monkeypatch):
         return Video(path)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(pipeline, "open_video", stop_at_c)
+        patch.setattr(reading, "open_video", stop_at_c)
         extract()
     assert extract().extracted == ["c"]
 
 
 def test_a_damaged_shard_is_named_and_only_its_videos_are_redone(extract, store, monkeypatch):
-    monkeypatch.setattr(pipeline, "SHARD_BYTES", 1)
+    monkeypatch.setattr(shard_buffer, "SHARD_BYTES", 1)
     extract()
     shard = sorted((store / "motion").glob("*.h5"))[1]
     shard.write_bytes(b"junk")

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from lfan.config.schema import PartConfig
 from lfan.extraction.extractors.weights import PRETRAINED, RANDOM, local_file
 
-# A recipe may come from a stranger, with a model, so its sizes are bounded.
+# A downloaded model brings its own recipe, so sizes are bounded to keep memory in check.
 Side = Annotated[int, Field(gt=0, le=4096)]  # in pixels
 Count = Annotated[int, Field(gt=0, le=10_000)]
 

@@ -86,7 +86,7 @@ class Detectron2Regions(RcnnRegions):
         images = self.model.preprocess_image([{"image": image.flip(0) if self.reads_bgr else image}])
         maps = self.model.backbone(images.tensor)
         proposals, _ = self.model.proposal_generator(images, maps)
-        self.model.roi_heads(images, maps, proposals)  # C4 and FPN heads differ; both end in the hook
+        self.model.roi_heads(images, maps, proposals)  # the hook keeps the features and predictions
         # A softmax or a sigmoid, whichever the head was trained with.
         (probabilities,) = self.model.roi_heads.box_predictor.predict_probs(self._predictions, proposals)
         objects = probabilities[:, :-1]  # the background comes last

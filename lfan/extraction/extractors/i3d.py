@@ -51,7 +51,7 @@ class I3DMotion(Extractor):
         return [local_file(KINETICS_WEIGHTS)]
 
     def prepare(self, frame: Image) -> Tensor:
-        return self.transform(frame)  # bytes until the forward pass, since windows hold many frames
+        return self.transform(frame)  # kept as uint8 to save memory, since a window has many frames
 
     def forward(self, pixels: Tensor) -> Tensor:
         return self.network(pixels.transpose(1, 2) / 127.5 - 1)

@@ -92,7 +92,8 @@ def _create_model(name: str, config: TimmImage.Config) -> Any:
             "num_classes": classes,
             "pretrained_cfg_overlay": {"state_dict": state, "num_classes": classes},
         }
-    # The head comes off afterwards: asked for another head than the file's, timm ignores missing weights.
+    # The classifier is removed only after loading. If it differed from the checkpoint's, timm would load
+    # non-strictly, and missing weights would go unnoticed.
     model: Any = timm.create_model(name, pretrained=config.weights != RANDOM, **options)
     model.reset_classifier(0)
     return model

@@ -26,7 +26,7 @@ def is_url(source: str) -> bool:
 
 
 def _anchor_file(source: str) -> str:
-    # A recipe is used again from other folders, by `lfan caption`.
+    # The path is made absolute because `lfan caption` uses the recipe later, from any working directory.
     named = source in (PRETRAINED, RANDOM) or is_url(source)
     return source if named else str(Path(source).expanduser().absolute())
 
@@ -43,7 +43,7 @@ HubModel = Annotated[str, AfterValidator(_anchor_folder)]
 
 @contextmanager
 def loading(what: str, remedy: str) -> Iterator[None]:
-    """Each library fails in its own way on a missing download or a wrong file; all mean the same."""
+    """Turn any failure into an LfanError. Each library raises its own types for missing or wrong weights."""
     try:
         yield
     except LfanError:
@@ -57,7 +57,7 @@ def local_file(source: str) -> Path:
     """The file itself, or where a URL's download is kept."""
     if not is_url(source):
         return Path(source)
-    # Different URLs often end alike. The name keeps its ending, without any `?download=true`.
+    # Different URLs often share a file name, so a hash goes first. The suffix later picks the loader.
     name = f"{hashlib.sha256(source.encode()).hexdigest()[:12]}-{Path(urlsplit(source).path).name}"
     return Path(torch.hub.get_dir()) / "checkpoints" / name
 

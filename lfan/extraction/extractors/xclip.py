@@ -23,9 +23,10 @@ class XClip(HubExtractor):
         del self.model.text_model
 
     def forward(self, pixels: Tensor) -> Tensor:
-        """The tower reads a fixed number of frames at once, so the video is dealt into such groups.
+        """[T, 1, 3, H, W] to [T, D]. The vision model takes a fixed number of frames, so it runs on groups.
 
-        Each group spans the whole video, as in X-CLIP's training: of 16 frames, the even and the odd.
+        The groups are interleaved, so that each spans the whole video as X-CLIP's training clips do.
+        With 16 frames, one group has the even frames and the other the odd ones.
         """
         frames, group_size = len(pixels), self.model.config.vision_config.num_frames
         groups = -(-frames // group_size)
