@@ -2,28 +2,19 @@
 
 import math
 from collections.abc import Sequence
-from itertools import chain
 
 import numpy as np
 
-from lfan.metrics.cider import ORDERS, Tokens, combine, count_grams, join, owners_of
+from lfan.metrics.cider import ORDERS, Tokens
 
 # The COCO scorer adds these to each ratio's two sides, so that none is 0 or undefined.
 _ABOVE, _BELOW = 1e-15, 1e-9
 
 
-def bleu_counts(predictions: Sequence[Tokens], references: Sequence[Sequence[Tokens]]) -> np.ndarray:
+def bleu_counts(
+    matched: np.ndarray, predictions: Sequence[Tokens], references: Sequence[Sequence[Tokens]]
+) -> np.ndarray:
     """[videos, 10]: the matched and the predicted 1- to 4-grams, the length, and the closest reference's."""
-    ours, theirs = count_grams(predictions), count_grams(list(chain(*references)))
-    keys = combine(ours.hashes, ours.sentences)
-    order = keys.argsort()
-    their_rows, places = join(combine(theirs.hashes, owners_of(references)[theirs.sentences]), keys[order])
-    # A gram matches at most as often as one reference has it.
-    allowed = np.zeros_like(ours.counts)
-    np.maximum.at(allowed, order[places], theirs.counts[their_rows])
-    matched = np.zeros((len(predictions), ORDERS), np.int64)
-    np.add.at(matched, (ours.sentences, ours.orders), np.minimum(ours.counts, allowed))
-
     lengths = [len(prediction) for prediction in predictions]
     closest = [
         min((abs(len(reference) - length), len(reference)) for reference in group)[1]

@@ -42,16 +42,18 @@ class Rarity:
         for block in in_blocks(len(documents), "Counting n-grams"):
             grams = count_grams(list(chain(*documents[block])))
             owners = owners_of(documents[block])[grams.sentences]
-            blocks.append(grams.hashes[np.unique(combine(grams.hashes, owners), return_index=True)[1]])
+            blocks.append(grams.hashes[_distinct(combine(grams.hashes, owners))[0]])
         seen = np.concatenate(blocks)
+        blocks.clear()
         seen.sort()
         hashes, repeats = np.unique(seen[1:][seen[1:] == seen[:-1]], return_counts=True)
         return cls(hashes, repeats.astype(np.int32) + 1, len(documents))
 
     def __call__(self, hashes: np.ndarray) -> np.ndarray:
-        queries, rows = join(hashes, self.hashes)
-        videos_with = np.ones(len(hashes))
-        videos_with[queries] = self.videos_with[rows]
+        videos_with, order = np.ones(len(hashes)), hashes.argsort()  # searches in order are faster
+        if len(self.hashes):
+            rows = self.hashes.searchsorted(hashes[order]).clip(max=len(self.hashes) - 1)
+            videos_with[order] = np.where(self.hashes[rows] == hashes[order], self.videos_with[rows], 1)
         return np.log(self.videos / videos_with)
 
 
@@ -64,10 +66,10 @@ class Cider:
         grams = count_grams(sentences)
         weights, norms = weigh(grams, self.rarity)
         keys = combine(grams.hashes, owners_of(references)[grams.sentences])
-        order = keys.argsort(kind="stable")
+        order = keys.argsort()
         self._keys, self._weights, self._norms = keys[order], weights[order], norms[order]
         self._lengths = _lengths(sentences)[grams.sentences[order]]
-        self._sizes = _lengths(references)
+        self._counts, self._sizes = grams.counts[order].astype(np.int32), _lengths(references)
 
     def scores(self, sentences: Sequence[Tokens], videos: Sequence[int] | np.ndarray) -> np.ndarray:
         """Each sentence against the references of its video, on the COCO scorer's scale of 0 to 10."""
@@ -79,6 +81,16 @@ class Cider:
         gaps = _lengths(sentences)[grams.sentences[ours]] - self._lengths[theirs]
         gains = shared / (norms[ours] * self._norms[theirs]) * np.exp(-(gaps**2) / (2 * LENGTH_DEVIATION**2))
         return 10 / ORDERS * np.bincount(grams.sentences[ours], gains, len(sentences)) / self._sizes[videos]
+
+    def matches(self, sentences: Sequence[Tokens]) -> np.ndarray:
+        """[videos, ORDERS]: BLEU's count of the n-grams of each video's sentence that its references have."""
+        grams = count_grams(sentences)
+        ours, theirs = join(combine(grams.hashes, grams.sentences), self._keys)
+        clipped = np.zeros_like(grams.counts)  # an n-gram counts at most as often as one reference has it
+        np.maximum.at(clipped, ours, np.minimum(grams.counts[ours], self._counts[theirs]))
+        matched = np.zeros((len(sentences), ORDERS), np.int64)
+        np.add.at(matched, (grams.sentences, grams.orders), clipped)
+        return matched
 
 
 def agreement(groups: Sequence[Sequence[Tokens]], rarity: Rarity, voters: int = 0) -> list[np.ndarray]:
@@ -109,7 +121,7 @@ def count_grams(sentences: Sequence[Tokens], longest: int = ORDERS) -> Grams:
         whole = owners[: len(hashes)] == owners[order:]
         by_order.append((owners[order:][whole], np.full(whole.sum(), order), hashes[whole]))
     owners, orders, hashes = map(np.concatenate, zip(*by_order, strict=True))
-    _, first, counts = np.unique(combine(hashes, owners), return_index=True, return_counts=True)
+    first, counts = _distinct(combine(hashes, owners))
     return Grams(owners[first], orders[first], hashes[first], counts)
 
 
@@ -126,6 +138,14 @@ def join(queries: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     first = keys.searchsorted(queries[order])
     counts = keys.searchsorted(queries[order], side="right") - first
     return order.repeat(counts), np.arange(counts.sum()) + (first - (counts.cumsum() - counts)).repeat(counts)
+
+
+def _distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A place of each distinct key, and its count. `np.unique` would use a stable sort, which is slower."""
+    order = keys.argsort()
+    ordered = keys[order]
+    starts = np.flatnonzero(np.r_[len(keys) > 0, ordered[1:] != ordered[:-1]])
+    return order[starts], np.diff(starts, append=len(keys))
 
 
 def _lengths(groups: Sequence[Sequence[object]]) -> np.ndarray:

@@ -55,22 +55,21 @@ class CocoScorer(Scorer):
 
     def statistics(self, predictions: Mapping[str, str]) -> np.ndarray:
         """Each video's CIDEr, and a count of one. Word rarities are those of all the references."""
-        sentences, rarity, scores = list(map(self._encode, self._tokenized(predictions))), self._rarity, []
-        for block in in_blocks(len(sentences), "CIDEr"):
-            documents = self._documents[block]
-            scores.append(Cider(documents, rarity).scores(sentences[block], range(len(documents))))
-        return mean_breakdown(100 * np.concatenate(scores))[0]
+        return self.breakdowns(predictions)[self.main_metric][0]
 
     def breakdowns(self, predictions: Mapping[str, str]) -> dict[str, Breakdown]:
         """Of every metric but METEOR, whose program gives only the final score."""
-        texts, references = self._tokenized(predictions), list(self.references.values())
-        counts, rouge = [], list[float]()
-        for block in in_blocks(len(texts), "BLEU and ROUGE-L"):
-            counts.append(bleu_counts(list(map(self._encode, texts[block])), self._documents[block]))
-            rouge += map(rouge_l, texts[block], references[block])
+        texts, references, rarity = self._tokenized(predictions), list(self.references.values()), self._rarity
+        counts, rouge, cider = [], list[float](), list[float]()
+        for block in in_blocks(len(texts), "Scoring"):
+            sentences, documents = list(map(self._encode, texts[block])), self._documents[block]
+            prepared = Cider(documents, rarity)
+            cider.extend(100 * prepared.scores(sentences, range(len(sentences))))
+            counts.append(bleu_counts(prepared.matches(sentences), sentences, documents))
+            rouge.extend(map(rouge_l, texts[block], references[block]))
         rows = np.concatenate(counts)
         bleu = {f"BLEU-{n}": (rows, partial(bleu_from_counts, order=n)) for n in range(1, ORDERS + 1)}
-        return {**bleu, "ROUGE-L": mean_breakdown(rouge), **super().breakdowns(predictions)}
+        return {**bleu, "ROUGE-L": mean_breakdown(rouge), self.main_metric: mean_breakdown(cider)}
 
     def all_scores(self, predictions: Mapping[str, str], with_meteor: bool = True) -> Scores:
         """METEOR is None when it is not wanted, or when Java is missing or fails."""

@@ -5,6 +5,7 @@ because published scores depend on them. At each position the longest match wins
 a tie. Text in an `ahead` group counts towards the length but is left for the next token.
 """
 
+import re
 from functools import lru_cache
 
 import regex
@@ -128,7 +129,8 @@ _PUNCTUATION = regex.compile(r"''?|``?|[?!,:;]|-{1,4}|[. ]+")
 _SEPARATOR = regex.compile(r"\|\|\||&nbsp;|[^\S ]|[\U00010000-\U0010ffff]")
 # A rule looks past a space only after a full stop or a digit. Text is cut at every other space, and since
 # most pieces are then single words, their tokens can be cached.
-_PIECE = regex.compile(r"(?:[^ .\d]*+[.\d][^ ]*+ ++)*+[^ ]*+ *+")
+_PIECE = re.compile(r"(?:[^ .\d]*+[.\d][^ ]*+ ++)*+[^ ]*+ *+")
+_UNUSUAL = re.compile(r"[^ -%'-{]")  # a caption with none of these has no entity and no separator
 _ENTITIES = {"&amp;": "&", "&quot;": '"', "&apos;": "'", "&lt;": "<", "&gt;": ">", "\xad": ""}
 
 
@@ -137,9 +139,11 @@ def tokenize(caption: str) -> str:
 
     Line breaks and `|||` count as white space. In pycocoevalcap they move text to another caption.
     """
-    for entity, character in _ENTITIES.items():
-        caption = caption.replace(entity, character)
-    text = _SEPARATOR.sub(" ", caption) + " "
+    if _UNUSUAL.search(caption):
+        for entity, character in _ENTITIES.items():
+            caption = caption.replace(entity, character)
+        caption = _SEPARATOR.sub(" ", caption)
+    text = caption + " "
     # A tag may hold any number of spaces, so text with one is not cut into pieces.
     pieces = [text] if "<" in text else _PIECE.findall(text)
     return " ".join(filter(None, map(_tokenize_piece, pieces)))

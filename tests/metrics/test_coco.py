@@ -63,4 +63,4 @@ def test_a_large_set_shows_its_progress(monkeypatch, caplog):
     captions = {video: f"a {video}" for video in "abcde"}
     with caplog.at_level("INFO", "lfan"):
         lfan.score(captions, captions, meteor=False)
-    assert "CIDEr: 2 of 3" in caplog.text
+    assert "Scoring: 2 of 3" in caplog.text

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 # Accepted names, in order of preference, as `column_name` spells them.
@@ -42,6 +43,7 @@ _TIME = re.compile(
 CaptionField = str | tuple[str, ...] | None
 
 
+@lru_cache(1024)  # a table's reader asks about the first cell of every row
 def column_name(header: str) -> str:
     """`Video ID`, `video_id` and `videoID` are one name."""
     return re.sub(r"[\s_-]", "", header).lower()
@@ -72,6 +74,7 @@ class Columns:
         self.pair = [] if untimed else self._among(PAIR_FIELDS)
         self.times = [] if untimed else self._start_and_end(in_frames=False)
         self.frames = [] if untimed else self._start_and_end(in_frames=True)
+        self.have_spans = bool(self.pair or self.times or self.frames)
         kinds = [time for key in self.times if (time := _TIME.fullmatch(column_name(key)))]
         self.time_unit = 0.001 if any(time["milliseconds"] for time in kinds) else 1.0
         self.end_is_duration = any(time["duration"] for time in kinds)

@@ -37,7 +37,7 @@ Fields = Mapping[Any, Any]
 Rows = Iterable[tuple[str, Any]]  # each row's place in its file, such as `line 3`, and its fields
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Record:
     """One caption. `group_by_video` makes clips of these."""
 
@@ -134,12 +134,12 @@ class _RowReader:
                 "date. Go back to the original file, and import its id column as text."
             )
         video_id = without_ending(video_id)
-        glosses = _glosses(row, columns)
+        glosses = _glosses(row, columns) if columns.glosses else ()
         captions = self._captions(row, columns, glosses)
         if _SURROGATE.search("".join([video_id, path, *captions, *glosses])):
             raise LfanError("an escape such as \\ud83d is half of a character. Remove or complete it.")
         split = self._split(row, columns)
-        interval = self._interval(row, columns, video_id, path)
+        interval = self._interval(row, columns, video_id, path) if columns.have_spans else None
         # A video with an empty list is reported like one with an empty caption.
         for caption in captions or [""]:
             text = " ".join(caption.split())
@@ -169,13 +169,13 @@ class _RowReader:
                     f"both {kinds[0][0]!r} and {rivals[0][0]!r} could be the caption. Choose one with "
                     "--caption-field, or data.caption_field in an experiment. In predictions, keep only one."
                 )
-        first, *numbered = kinds[0]
-        values = [row[key] for key in kinds[0] if row[key]] if numbered else [row[first]]
-        return [caption for value in values for caption in self._texts(value)]
+        if len(keys := kinds[0]) == 1:
+            return self._texts(row[keys[0]])
+        return [caption for key in keys if row[key] for caption in self._texts(row[key])]
 
     def _texts(self, value: Any) -> list[str]:
         if isinstance(value, str):
-            if not _LIST_OF_QUOTED.fullmatch(value.strip()):
+            if "[" not in value or not _LIST_OF_QUOTED.fullmatch(value.strip()):
                 return [value]
             self.note("Cells that spell out a list, as pandas writes one, are read as several captions.")
             return [_unquoted(quoted) for quoted in _QUOTED.findall(value)]

@@ -47,13 +47,13 @@ def _rows(text: str, path: Path, delimiter: str, header_line: int) -> Iterator[R
             line = header_line + reader.line_num
             if (cells := next(reader, None)) is None:
                 return
-            if any(cell.strip() for cell in cells[len(columns) :]):
+            if "".join(cells[len(columns) :]).strip():
                 raise LfanError(
                     f"{path}, line {line}, has more cells than the header. "
                     f"Put quotes around text that holds {delimiter!r}."
                 )
             repeats_header = len(cells) == len(columns) and all(map(eq, map(column_name, cells), columns))
-            if any(cell.strip() for cell in cells) and not repeats_header:
+            if "".join(cells).strip() and not repeats_header:
                 yield line, dict(zip(columns, cells, strict=False))
     except csv.Error as error:
         raise LfanError(f"{path}, line {line}, is not valid CSV: {error}. Check its quotes.") from error
