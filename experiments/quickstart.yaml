@@ -1,7 +1,7 @@
 # A small LFAN with every stage, on constructed data: clips of moving shapes, drawn into the run's folder.
 data:
   drawn: {train: 400, validation: 40, test: 60}
-recipe: ../features/recipes/tiny.yaml
+recipe: tiny
 model:
   encoder:
     type: lfan

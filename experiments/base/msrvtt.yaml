@@ -1,6 +1,2 @@
-# MSR-VTT's files. docs/papers.md says where they go.
-data:
-  annotations:
-    - msrvtt/train_val_videodatainfo.json
-    - msrvtt/test_videodatainfo.json
-  videos: msrvtt/videos
+# The packaged base, under a path. Its settings are in lfan/config/bases/msrvtt.yaml.
+base: msrvtt

@@ -1,5 +1,5 @@
 # 850 clips of MSR-VTT's official test split, divided anew. Its scores are not MSR-VTT scores.
-base: ../base/lfan-small.yaml
+base: lfan-small
 data:
   annotations: msrvtt-mini/videodatainfo.json
   videos: msrvtt-mini/videos

@@ -2,7 +2,7 @@
 data:
   annotations: msrvtt-mini/videodatainfo.json
   features: {motion: msrvtt-mini/xclip-b32.hdf5}
-recipe: ../../features/recipes/xclip.yaml  # how those were made, for `lfan caption`
+recipe: xclip  # how those were made, for `lfan caption`
 text: {min_count: 5, max_tokens: 16}
 model:
   inputs: {normalize: scale, noise: 1.0}

@@ -1,5 +1,5 @@
 # The LFAN paper's MSR-VTT experiment.
-base: [../base/msrvtt.yaml, ../base/lfan-paper.yaml]
+base: [msrvtt, lfan-paper]
 data:
   store: stores/msrvtt
 text: {min_count: 5}

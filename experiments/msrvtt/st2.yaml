@@ -1,4 +1,4 @@
 # The ST2 paper's MSR-VTT experiment.
-base: [../base/msrvtt.yaml, ../base/st2-paper.yaml]
+base: [msrvtt, st2-paper]
 data:
   store: stores/msrvtt-clip

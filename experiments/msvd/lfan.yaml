@@ -1,5 +1,5 @@
 # The LFAN paper's MSVD experiment.
-base: [../base/msvd.yaml, ../base/lfan-paper.yaml]
+base: [msvd, lfan-paper]
 data:
   store: stores/msvd
 text: {min_count: 2}

@@ -1,4 +1,4 @@
 # The ST2 paper's MSVD experiment.
-base: [../base/msvd.yaml, ../base/st2-paper.yaml]
+base: [msvd, st2-paper]
 data:
   store: stores/msvd-clip

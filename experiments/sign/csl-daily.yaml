@@ -1,4 +1,4 @@
-base: ../base/sign.yaml
+base: sign-translation
 data:
   annotations:
     train: sign/csl-daily/labels.train

@@ -1,4 +1,4 @@
-base: ../base/sign.yaml
+base: sign-translation
 data:
   annotations:
     train: sign/how2sign/how2sign_realigned_train.csv

@@ -1,4 +1,4 @@
-base: ../base/sign.yaml
+base: sign-translation
 data:
   annotations:
     train: sign/phoenix/PHOENIX-2014-T.train.corpus.csv

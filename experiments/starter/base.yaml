@@ -2,7 +2,7 @@
 data:
   annotations: msrvtt-mini/videodatainfo.json
   features: {motion: msrvtt-mini/xclip-b32.hdf5}
-recipe: ../../features/recipes/xclip.yaml
+recipe: xclip
 caption_corpus:
   annotations: msrvtt/train_val_videodatainfo.json
 model:

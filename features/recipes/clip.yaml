@@ -1,4 +1,2 @@
-# CLIP's image embedding of each frame, 512 wide.
-frames: 20
-streams:
-  appearance: {type: transformers, model: openai/clip-vit-base-patch32}
+# The packaged recipe, under a path. Its settings are in lfan/config/recipes/clip.yaml.
+base: clip

@@ -1,4 +1,2 @@
-# Regions as wide as the paper's, 36 × 2048. Needs the environment from environment.yml.
-base: paper.yaml
-streams:
-  regions: {type: detectron2, model: COCO-Detection/faster_rcnn_R_101_C4_3x.yaml, regions: 36}
+# The packaged recipe, under a path. Its settings are in lfan/config/recipes/paper-detectron2.yaml.
+base: paper-detectron2

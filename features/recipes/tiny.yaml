@@ -1,6 +1,2 @@
-# The cheapest three streams: one small network, and motion from pixels.
-frames: 6
-streams:
-  appearance: {type: timm, model: resnet18.a1_in1k, size: 96}
-  motion: {type: difference}
-  regions: {type: timm, model: resnet18.a1_in1k, size: 96, cells: 3}
+# The packaged recipe, under a path. Its settings are in lfan/config/recipes/tiny.yaml.
+base: tiny

@@ -1,5 +1,2 @@
-# X-CLIP's embedding of each frame, 512 wide.
-frames: 16
-mixed_precision: true
-streams:
-  motion: {type: xclip, model: microsoft/xclip-base-patch32}
+# The packaged recipe, under a path. Its settings are in lfan/config/recipes/xclip.yaml.
+base: xclip

@@ -1,9 +1,10 @@
 """YAML files that build on a `base`, with `key.path=value` overrides on top."""
 
 import itertools
+import json
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -12,9 +13,11 @@ from lfan.config.plain_yaml import parse_yaml, read_yaml
 from lfan.io.files import MAX_NESTING, nested_too_deeply
 from lfan.runtime.errors import LfanError
 
-# Top-level keys whose value may be the path of another YAML file.
-INCLUDING_KEYS = ("recipe",)
+# The recipes and bases that ship with lfan, by name.
+PACKAGED = {path.stem: path for path in sorted(Path(__file__).parent.glob("*/*.yaml"))}
 MAX_BASES = 100  # of one file, counting its bases' bases and every repeat
+
+Settings = str | Path | Mapping[str, Any]  # a YAML file, the name of a packaged one, or what one would hold
 
 log = logging.getLogger(__name__)
 
@@ -35,13 +38,31 @@ class Layer:
         return cls({key: parse_yaml(text, f"The override {override!r}")}, Path())
 
 
-def load_yaml(path: Path, overrides: Sequence[str] = ()) -> dict[str, Any]:
-    """The file's values, merged over its bases and under the overrides."""
-    return load_layers(path, [Layer.typed(override) for override in overrides])
+def load_yaml(source: Settings, overrides: Sequence[str] = ()) -> dict[str, Any]:
+    """The source's values, merged over its bases and under the overrides."""
+    return load_layers(source, [Layer.typed(override) for override in overrides])
 
 
-def load_layers(path: Path, layers: Sequence[Layer]) -> dict[str, Any]:
-    return _under(_with_bases(path, may_include=True), layers)
+def load_layers(source: Settings, layers: Sequence[Layer]) -> dict[str, Any]:
+    top = _as_plain(source) if isinstance(source, Mapping) else locate(source, Path())
+    return _under(_with_bases(top, may_include=True), layers)
+
+
+def locate(name: str | Path, folder: Path) -> Path:
+    """The file `name`, relative to `folder`, or else the packaged file of that name."""
+    path = folder / name
+    if str(name) in PACKAGED and not path.is_file():
+        return PACKAGED[str(name)]
+    if not path.suffix and not path.exists():
+        names = ", ".join(PACKAGED)
+        raise LfanError(f"{path} is neither a file nor a packaged base or recipe. Those are: {names}.")
+    return path
+
+
+def origin_of(source: Settings, overrides: Sequence[str] = ()) -> str:
+    """What to call these settings in an error."""
+    name = "The dictionary" if isinstance(source, Mapping) else str(source)
+    return f"{name}, with its overrides," if overrides else name
 
 
 def with_overrides(values: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
@@ -59,7 +80,15 @@ def _under(values: dict[str, Any], layers: Sequence[Layer]) -> dict[str, Any]:
     return {key: _with_bases(value) if isinstance(value, Path) else value for key, value in values.items()}
 
 
-def _with_bases(top: Path, may_include: bool = False) -> dict[str, Any]:
+def _as_plain(values: Mapping[str, Any]) -> dict[str, Any]:
+    """A copy that holds only what YAML could, with paths as text."""
+    try:
+        return json.loads(json.dumps(dict(values), default=os.fspath))
+    except (TypeError, ValueError) as error:
+        raise LfanError(f"Settings may hold only text, numbers, paths, lists and dicts ({error}).") from error
+
+
+def _with_bases(top: Path | dict[str, Any], may_include: bool = False) -> dict[str, Any]:
     """An included file includes no other, so includes cannot form a cycle."""
     bases_read = itertools.count()
 
@@ -68,22 +97,32 @@ def _with_bases(top: Path, may_include: bool = False) -> dict[str, Any]:
         if chain[-1] in descendants:
             raise LfanError(f"These bases form a cycle; remove one: {' -> '.join(chain)}.")
         if next(bases_read) > MAX_BASES:
-            raise LfanError(f"{top} builds on more than the limit of {MAX_BASES} bases. Merge some.")
+            raise LfanError(f"{chain[0]} builds on more than the limit of {MAX_BASES} bases. Merge some.")
         values = read_yaml(path)
         if not isinstance(values, dict):
             raise LfanError(f"{path} must hold `key: value` lines.")
+        return over_bases(values, path.parent, chain)
+
+    def over_bases(values: dict[str, Any], folder: Path, chain: tuple[str, ...]) -> dict[str, Any]:
         bases = values.pop("base", [])
         merged: dict[str, Any] = {}
         for base in bases if isinstance(bases, list) else [bases]:
-            merged = _merge(merged, read(path.parent / str(base), chain))
-        return _merge(merged, _mark_includes(values, path.parent) if may_include else values)
+            merged = _merge(merged, read(locate(str(base), folder), chain))
+        return _merge(merged, _mark_includes(values, folder) if may_include else values)
 
-    return read(top, ())
+    return read(top, ()) if isinstance(top, Path) else over_bases(top, Path(), ())
 
 
 def _mark_includes(values: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """Included files stay paths while merging, so that naming another one replaces the first whole."""
-    return values | {key: folder / values[key] for key in INCLUDING_KEYS if isinstance(values.get(key), str)}
+    """Resolve the two keys that name files relative to the file that they stand in."""
+    marked = dict(values)
+    if isinstance(recipe := values.get("recipe"), str):
+        # It stays a path while merging, so that naming another recipe replaces the first whole.
+        marked["recipe"] = locate(recipe, folder)
+    if plugins := values.get("plugins"):
+        files = plugins if isinstance(plugins, list) else [plugins]
+        marked["plugins"] = [str((folder / Path(str(file)).expanduser()).absolute()) for file in files]
+    return marked
 
 
 def _merge(old: Any, new: Any, key: str = "") -> Any:
