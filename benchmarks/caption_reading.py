@@ -10,7 +10,8 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from lfan.data.dataset import DataConfig, read_splits
+from lfan.data.config import DataConfig
+from lfan.data.splits import read_splits
 
 SIZES = (20_000, 200_000)  # the larger is MSR-VTT's
 CAPTIONS_PER_VIDEO = 20

@@ -72,7 +72,7 @@ def construct(clips: int) -> str:
 def report_each_epochs_time() -> None:
     train_epoch = Trainer._train_epoch
 
-    def timed(*arguments: Any) -> float:
+    def timed(*arguments: Any) -> list[float]:
         started = time.process_time()
         loss = train_epoch(*arguments)
         print(f"CPU seconds: {time.process_time() - started}")

@@ -17,11 +17,12 @@ if TYPE_CHECKING:
     from lfan.apps.sharing.push import push
     from lfan.apps.subtitles import Segment, to_srt, to_vtt
     from lfan.apps.sweeps.pipeline import sweep
+    from lfan.config.plugins import load_plugin
     from lfan.extraction.pipeline import extract
     from lfan.metrics.scoring import score
-    from lfan.objectives.signcl import signcl_loss
-    from lfan.training.evaluation import evaluate
-    from lfan.training.pipeline import train
+    from lfan.objectives.signcl_loss import signcl_loss
+    from lfan.runs.evaluation import evaluate
+    from lfan.runs.pipeline import train
     from lfan.video.reader import VideoError
 
 __all__ = [
@@ -34,6 +35,7 @@ __all__ = [
     "evaluate",
     "extract",
     "inspect",
+    "load_plugin",
     "push",
     "report",
     "score",
@@ -51,18 +53,19 @@ _HOMES = {
     "Segment": "lfan.apps.subtitles",
     "VideoError": "lfan.video.reader",
     "density": "lfan.apps.density.pipeline",
-    "evaluate": "lfan.training.evaluation",
+    "evaluate": "lfan.runs.evaluation",
     "extract": "lfan.extraction.pipeline",
     "inspect": "lfan.apps.inspection",
+    "load_plugin": "lfan.config.plugins",
     "push": "lfan.apps.sharing.push",
     "report": "lfan.apps.pages.report",
     "score": "lfan.metrics.scoring",
     "serve": "lfan.apps.pages.demo",
-    "signcl_loss": "lfan.objectives.signcl",
+    "signcl_loss": "lfan.objectives.signcl_loss",
     "sweep": "lfan.apps.sweeps.pipeline",
     "to_srt": "lfan.apps.subtitles",
     "to_vtt": "lfan.apps.subtitles",
-    "train": "lfan.training.pipeline",
+    "train": "lfan.runs.pipeline",
 }
 
 

@@ -7,8 +7,11 @@ import numpy as np
 import torch
 import yaml
 
-from lfan.inference.saved_model import ModelDescription, SavedModel
-from lfan.models.captioning import CaptioningModel, ModelConfig
+from lfan.models.captioning import ModelConfig
+from lfan.retrieval.bank import Bank
+from lfan.runs.building import build_captioner, restore_captioner
+from lfan.runs.description import ModelDescription
+from lfan.runs.saved_model import SavedModel
 from lfan.structures import Features, Stream, StreamShape
 from lfan.text.vocabulary import Vocabulary
 
@@ -17,6 +20,7 @@ SHAPES = {
     "motion": StreamShape(5, False),
     "regions": StreamShape(6, True),
 }
+PAD, START, END, UNKNOWN = Vocabulary.special_ids
 VOCABULARY_SIZE = 11
 GREY_STEP = 8
 
@@ -81,7 +85,7 @@ def tiny_model(encoder=None, decoder=None, shapes=SHAPES, vocabulary_size=VOCABU
     """The jolt moves DyReg's gains off zero, where the block would be the identity and hide its faults."""
     torch.manual_seed(seed)
     config = ModelConfig.parse(tiny_model_config(encoder, decoder), "test")
-    return _jolt(CaptioningModel(config, shapes, vocabulary_size).eval(), jolt)
+    return _jolt(config.build(shapes, vocabulary_size, Vocabulary.special_ids).eval(), jolt)
 
 
 @torch.no_grad()
@@ -91,14 +95,20 @@ def _jolt(network, size):
     return network
 
 
-def tiny_saved_model(encoder=None, decoder=None, entries=(), changes=None, jolt=0.2):
+def tiny_captioner(encoder=None, decoder=None, entries=(), changes=None, jolt=0.2):
     """`entries` are the ids of a caption corpus, and `changes` go over the model's config."""
     settings = {"model": tiny_model_config(encoder, decoder) | (changes or {}), "search": {}}
     description = ModelDescription.parse({"recipe": None, "streams": SHAPES} | settings, "test")
     vocabulary = Vocabulary([f"word{number}" for number in range(4, VOCABULARY_SIZE)])
-    model = SavedModel.untrained(description, vocabulary, None, {name: ["word4"] for name in entries})
-    _jolt(model.network, jolt)
-    return model
+    captioner = build_captioner(
+        SavedModel(description, vocabulary, None, Bank({name: ["word4"] for name in entries}))
+    )
+    _jolt(captioner.network, jolt)
+    return captioner
+
+
+def load_network(path):
+    return restore_captioner(SavedModel.read(path)).network
 
 
 def video_of(streams):

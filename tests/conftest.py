@@ -2,6 +2,7 @@ import logging
 import os
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -12,8 +13,8 @@ from huggingface_hub import hf_hub_download
 import lfan
 from lfan.cli import main
 from lfan.data.drawn import DrawnConfig, draw_dataset
-from lfan.inference.saved_model import SavedModel
-from tests.builders import TINY_EXPERIMENT, write_yaml
+from lfan.runs.saved_model import SavedModel
+from tests.builders import TINY_EXPERIMENT, load_network, write_yaml
 
 
 @pytest.fixture(autouse=True)
@@ -72,10 +73,11 @@ def trained(experiment, tmp_path_factory):
 def jolted(trained, tmp_path_factory):
     """That run with noisy weights. So short a training may give all clips one caption, and hide a mix-up."""
     run = shutil.copytree(trained.run, tmp_path_factory.mktemp("jolted") / "run")
-    model, chance = SavedModel.load(run), torch.Generator().manual_seed(0)
-    for parameter in model.network.parameters():
+    model, chance = SavedModel.read(run), torch.Generator().manual_seed(0)
+    network = load_network(run)
+    for parameter in network.parameters():
         parameter.data += torch.randn(parameter.shape, generator=chance)
-    model.save(run / "model")
+    replace(model, weights=network.state_dict()).write(run / "model")
     return run
 
 

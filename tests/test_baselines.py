@@ -7,8 +7,7 @@ from torch.nn import functional as F
 from benchmarks.speed import peer_ways
 from benchmarks.speed.models import EndingAt
 from lfan.decoding.search import SearchConfig, beam_search
-from lfan.text.vocabulary import END, PAD
-from tests.builders import random_streams, tiny_model
+from tests.builders import END, PAD, random_streams, tiny_model
 
 SEARCHES = {"recurrent": peer_ways.search_slot_by_slot, "transformer": peer_ways.search_without_cache}
 pytestmark = pytest.mark.parametrize("decoder", SEARCHES)

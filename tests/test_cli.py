@@ -61,7 +61,7 @@ def test_caption_names_a_bad_file_and_goes_on(cli, trained, drawn, tmp_path):
 
 
 def test_without_a_model_the_starter_is_used(cli, trained, drawn, monkeypatch):
-    monkeypatch.setattr("lfan.inference.pretrained.STARTER", trained.run / "model")
+    monkeypatch.setattr("lfan.runs.pretrained.STARTER", trained.run / "model")
     assert cli("caption", drawn / "test0000.mp4").out == f"test0000\t{trained.test.captions['test0000']}\n"
 
 

@@ -8,8 +8,8 @@ import pytest
 from lfan.config.loading import MAX_BASES, load_yaml
 from lfan.config.plain_yaml import parse_yaml
 from lfan.io.files import MAX_NESTING, parse_json, read_json, read_text, write_json
+from lfan.runs.experiment import Experiment
 from lfan.runtime.errors import LfanError
-from lfan.training.experiment import Experiment
 from tests.builders import TINY_EXPERIMENT, write_yaml
 from tests.damage import SCALE, YAML_PIECES, damaged_copies, fuzz
 

@@ -15,11 +15,10 @@ import torch
 import lfan
 from lfan.apps.sweeps.plan import plan_sweep
 from lfan.config.loading import load_yaml
-from lfan.inference.saved_model import SavedModel
 from lfan.io.files import MAX_TEXT_BYTES, read_json
 from lfan.runtime.errors import LfanError
 from lfan.video.frame_folder import open_video
-from tests.builders import numbered_frames, tiny_model_config, write_video, write_yaml
+from tests.builders import load_network, numbered_frames, tiny_model_config, write_video, write_yaml
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the caps need Linux")
 MORE_BYTES, CPU_SECONDS = 256 * 2**20, 10
@@ -125,4 +124,4 @@ def test_a_sweep_too_large(tmp_path):
 def test_a_model_that_claims_huge_sizes(trained, tmp_path, change, message):
     model = shutil.copytree(trained.run / "model", tmp_path / "model")
     (model / "model.json").write_text(json.dumps(read_json(model / "model.json") | change))
-    assert_refused(lambda: SavedModel.load(model), message)
+    assert_refused(lambda: load_network(model), message)

@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 import lfan
-from lfan.inference.saved_model import SavedModel
 from lfan.runtime.errors import LfanError
+from tests.builders import load_network
 
 PAGE = (Path(__file__).parents[1] / "docs/parts.md").read_text(encoding="utf-8")
 EXAMPLE = dict(re.findall(r"```(\w+)\n(.*?)```", PAGE, flags=re.DOTALL))
@@ -33,7 +33,7 @@ def test_the_documented_encoder_trains_and_captions(experiment, drawn, tmp_path)
     result = lfan.train(
         experiment, [f"model.encoder={encoder}", "training.epochs=1"], out=tmp_path / "run", meteor=False
     )
-    assert SavedModel.load(result.run).network.encoder.gru.hidden_size == 24
+    assert load_network(result.run).encoder.gru.hidden_size == 24
     assert (
         lfan.Captioner.from_pretrained(result.run).caption(drawn / "test0000.mp4")
         == result.test.captions["test0000"]

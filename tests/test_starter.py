@@ -8,15 +8,15 @@ import pytest
 
 import lfan
 from lfan.data.annotations.records import as_prediction_list
-from lfan.inference.predict import caption_features
-from lfan.inference.pretrained import STARTER, load_model
 from lfan.io.files import write_json
+from lfan.runs.building import restore_captioner
+from lfan.runs.pretrained import STARTER, load_model
 from lfan.structures import Features
 
 
 def test_it_is_small_and_holds_no_captions():
     assert sum(file.stat().st_size for file in STARTER.iterdir()) <= 30e6
-    entries = load_model(None).entries
+    entries = load_model(None).bank.entries
     assert entries and not any(entries.values())
 
 
@@ -27,7 +27,7 @@ def test_it_captions_real_clips_well(data_root, tmp_path):
     assert not set(model.entries) & {video["video_id"] for video in videos}
     with h5py.File(data_root / "msrvtt-mini/xclip-b32.hdf5") as file:
         features = [{"motion": Features(file[name][:])} for name in names]
-    captions = caption_features(model, features, model.description.search)
+    captions = [best.text for best, *_ in restore_captioner(model).rank(features, model.description.search)]
     predictions = tmp_path / "predictions.json"
     write_json(predictions, as_prediction_list(dict(zip(names, captions, strict=True))))
     assert lfan.score(predictions, annotations, meteor=False)["CIDEr"] > 52

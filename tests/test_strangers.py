@@ -13,14 +13,15 @@ import yaml
 from safetensors.torch import load_file, save_file
 
 import lfan
-from lfan.inference.saved_model import SavedModel
-from lfan.inference.size_check import require_no_larger
-from lfan.models.captioning import CaptioningModel, ModelConfig
+from lfan.models.captioning import ModelConfig
 from lfan.models.decoders import DECODERS
 from lfan.models.encoders import ENCODERS
+from lfan.runs.run import Run
+from lfan.runs.saved_model import SavedModel
+from lfan.runs.size_check import require_no_larger
 from lfan.runtime.errors import LfanError
-from lfan.training.run import Run
-from tests.builders import SHAPES, tiny_model_config
+from lfan.text.vocabulary import Vocabulary
+from tests.builders import SHAPES, load_network, tiny_model_config
 from tests.damage import YAML_PIECES, damaged_copies, fuzz, mistyped_copies
 
 
@@ -89,7 +90,7 @@ def test_weights_are_never_a_pipe(caption, run):
 def backbone(run, mark):
     """A transformers folder that brings its own code, and a function that changes its config."""
     folder = run.model / "backbone"
-    width = SavedModel.load(run.model).description.streams["appearance"].width
+    width = SavedModel.read(run.model).description.streams["appearance"].width
     shape = transformers.ViTConfig(
         hidden_size=width, num_hidden_layers=1, num_attention_heads=1, intermediate_size=8, image_size=32
     )
@@ -158,14 +159,14 @@ def test_fuzzed_models_give_a_caption_or_a_message(run, drawn, name):
 @pytest.mark.parametrize("name", ["weights.safetensors", "rarity.safetensors"])
 def test_fuzzed_tensors_give_a_model_or_a_message(run, name):
     path = run.model / name
-    fuzz(path, damaged_copies(path.read_bytes(), 20), lambda: SavedModel.load(run.model))
+    fuzz(path, damaged_copies(path.read_bytes(), 20), lambda: load_network(run.model))
 
 
 @pytest.mark.parametrize("decoder", DECODERS.built_in)
 @pytest.mark.parametrize("encoder", ENCODERS.built_in)
 def test_every_part_can_be_measured_before_it_is_built(encoder, decoder):
     config, built = ModelConfig.parse(tiny_model_config({"type": encoder}, {"type": decoder}), "test"), []
-    require_no_larger(lambda: built.append(CaptioningModel(config, SHAPES, 11)), {})
+    require_no_larger(lambda: built.append(config.build(SHAPES, 11, Vocabulary.special_ids)), {})
     assert all(weights.is_meta for weights in built[0].parameters())
 
 
@@ -174,7 +175,7 @@ def test_weights_that_hold_nan_are_refused(run):
     name = max(weights, key=lambda name: weights[name].numel())
     save_file(weights | {name: weights[name] * torch.nan}, run.model / "weights.safetensors")
     with pytest.raises(LfanError, match=f"{name} holds NaN"):
-        SavedModel.load(run.model)
+        load_network(run.model)
 
 
 @pytest.mark.parametrize(

@@ -19,12 +19,12 @@ from lfan.models.captioning import CaptioningModel, ModelConfig
 from lfan.models.decoders.base import Decoder, Step
 from lfan.runtime.devices import mixed_precision
 from lfan.structures import Encoded, Stream, Streams, StreamShape
-from lfan.text.vocabulary import END, PAD, UNKNOWN
-from lfan.training.optimisation import TrainingConfig, build_optimizer
-from lfan.training.step import descend
+from lfan.text.vocabulary import Vocabulary
+from lfan.training.config import TrainingConfig
+from lfan.training.optimisation import Optimiser
 
 from . import peer_ways
-from .work import Setting, Work
+from .work import END, PAD, UNKNOWN, Setting, Work
 
 VIDEOS, CAPTIONS_PER_VIDEO, BEAM = 32, 8, 5
 
@@ -95,15 +95,15 @@ def _steps(
 ) -> Work:
     model, streams = _build(paper, setting.device)
     config, chance = TrainingConfig(), random.Random(0)
-    optimizer = build_optimizer(model, config)
+    optimiser = Optimiser(dict(model.named_parameters()), config)
 
     def work() -> int:
         lengths = _lengths(chance, VIDEOS * captions).view(VIDEOS, captions, 1)
         places = torch.arange(int(lengths.max()) + 1)
         words = torch.randint(UNKNOWN + 1, PAPERS[paper].vocabulary, (VIDEOS, captions, len(places)))
         targets = words.masked_fill(places == lengths, END).masked_fill(places > lengths, PAD)
-        batch_loss = loss(model, to_device(streams, setting.device), targets)
-        descend(batch_loss, optimizer, config.lr, config.clip_value)
+        loss(model, to_device(streams, setting.device), targets).backward()
+        optimiser.step()
         return VIDEOS * captions
 
     return work
@@ -134,7 +134,7 @@ def _build(paper: str, device: torch.device) -> tuple[CaptioningModel, Streams]:
         mask = torch.ones(axes, dtype=torch.bool, device=device)
         streams[name] = Stream(values, mask, boxes if shapes[name].regions else None)
     config = ModelConfig.parse(load_yaml(file, ())["model"], file)
-    return CaptioningModel(config, shapes, PAPERS[paper].vocabulary).to(device), streams
+    return config.build(shapes, PAPERS[paper].vocabulary, Vocabulary.special_ids).to(device), streams
 
 
 def _lengths(chance: random.Random, count: int) -> Tensor:

@@ -15,7 +15,8 @@ from lfan.models.decoders.cell import Cell, CellState
 from lfan.models.decoders.recurrent import RecurrentDecoder
 from lfan.models.ops.packing import Packing
 from lfan.structures import Encoded, Memory, Streams, Tracks
-from lfan.text.vocabulary import END, PAD, START, UNKNOWN
+
+from .work import END, PAD, START, UNKNOWN
 
 Cells = tuple[CellState, ...]
 

@@ -5,6 +5,10 @@ from typing import NamedTuple
 
 import torch
 
+from lfan.text.vocabulary import Vocabulary
+
+PAD, START, END, UNKNOWN = Vocabulary.special_ids
+
 Work = Callable[[], int]  # does some, and says how many units
 
 

@@ -11,11 +11,9 @@ import torch
 from torch import Tensor
 
 from lfan.data.batches import stack_videos, to_device
-from lfan.inference.saved_model import SavedModel
-from lfan.models.captioning import CaptioningModel
-from lfan.models.encoders.lfan.dyreg import DyReg
-from lfan.structures import Encoded, Features, Streams
-from lfan.text.vocabulary import START
+from lfan.decoding.captioner import DecodingCaptioner, FeatureCaptioner
+from lfan.retrieval.captioner import index_of
+from lfan.structures import Encoded, Features
 
 
 class TrackWeights(NamedTuple):
@@ -37,22 +35,26 @@ class Attention:
 
 @torch.no_grad()
 def trace(
-    model: SavedModel, video: Mapping[str, Features], tokens: Sequence[int], video_id: str | None = None
+    captioner: FeatureCaptioner,
+    video: Mapping[str, Features],
+    tokens: Sequence[int],
+    video_id: str | None = None,
 ) -> Attention:
-    """`tokens` are the caption's, without END. A video with an id never retrieves its own captions."""
-    network, attention = model.network.eval(), Attention()
-    streams = to_device(stack_videos([video]), model.device)
-    own = torch.tensor(model.entry_numbers([video_id]) if video_id else [-1], device=model.device)
-    if (retrieval := network.retrieval) and retrieval.config.neighbours:
-        names, (_, nearest) = list(model.entries), retrieval.nearest(retrieval.query(streams, own), own)
-        attention.retrieved = [names[entry] for entry in nearest[0].tolist()]
-    if not network.decoder:
+    """`tokens` lack the end token. A video with an id never retrieves its own captions."""
+    streams, ids = to_device(stack_videos([video]), captioner.device), [video_id] if video_id else []
+    attention = Attention()
+    if (index := index_of(captioner)) and index.config.neighbours:
+        _, nearest = index.nearest(index(streams, ids))
+        attention.retrieved = [index.entry_ids[entry] for entry in nearest[0].tolist()]
+    if not isinstance(captioner, DecodingCaptioner):
         return attention
 
-    encoded, attention.moving_regions = _encode(network, streams, own)
+    network = captioner.network.eval()
+    encoded = network.encode(streams, ids)
+    attention.moving_regions = None if encoded.moving_regions is None else encoded.moving_regions[0]
     state, steps = network.decoder.start(encoded, hypotheses=1), []
-    for previous in [START, *tokens[:-1]]:
-        _, state, weights = network.decoder.step(state, torch.tensor([[previous]], device=model.device))
+    for previous in [captioner.tokenizer.special_ids.start, *tokens[:-1]]:
+        _, state, weights = network.decoder.step(state, torch.tensor([[previous]], device=captioner.device))
         steps.append(weights)
 
     for source in steps[0]:
@@ -61,7 +63,7 @@ def trace(
             attention.tracks = TrackWeights(rows, encoded.tracks.boxes[0], encoded.tracks.mask[0])
         elif source == "frames":
             attention.on_frames["tracks"] = rows
-        elif _is_frames(encoded, name) and not model.description.model.bridged:
+        elif _is_frames(encoded, name) and network.sees_frames:
             attention.on_frames[name] = rows
         else:
             attention.on_others[name] = rows
@@ -71,15 +73,3 @@ def trace(
 def _is_frames(encoded: Encoded, memory: str) -> bool:
     """By the mask that it shares with them. Its length can't tell: 4 frames may make 4 latent nodes."""
     return memory in encoded.memories and encoded.memories[memory].mask is encoded.frames.mask
-
-
-def _encode(network: CaptioningModel, streams: Streams, own: Tensor) -> tuple[Encoded, Tensor | None]:
-    """Also gives how far each of DyReg's regions reaches, if the encoder has any."""
-    graph = next((module for module in network.modules() if isinstance(module, DyReg)), None)
-    if not graph:
-        return network.encode(streams, own), None
-    located: list[Tensor] = []
-    with graph.locate.register_forward_hook(lambda _module, _inputs, output: located.extend(output)):
-        encoded = network.encode(streams, own)
-    centres, half_widths = located
-    return encoded, torch.cat([centres - half_widths, centres + half_widths], dim=-1)[0]

@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Self
 
 from lfan.apps.subtitles import Segment, merge_repeats
+from lfan.decoding.captioner import Candidate
+from lfan.extraction.digests import weights_digests
 from lfan.extraction.featurizer import Featurizer, PreparedVideo
-from lfan.inference.predict import Candidate, rank_captions
-from lfan.inference.pretrained import load_model
-from lfan.inference.saved_model import SavedModel
+from lfan.runs.building import restore_captioner
+from lfan.runs.pretrained import load_model
+from lfan.runs.saved_model import SavedModel
 from lfan.runtime.devices import pick_device
 from lfan.runtime.errors import LfanError
 from lfan.runtime.progress import track
@@ -40,10 +42,13 @@ class VideoModel:
                 "video. Train it with the `recipe` that made those features; `lfan evaluate` needs none."
             )
         target = pick_device(device)
-        model.network.to(target)
-        self.saved, self.streams = model, model.description.streams
+        self.captioner = restore_captioner(model)
+        self.captioner.network.to(target)
+        self.search, self.streams = model.description.search, model.description.streams
         self.featurizer = Featurizer(model.description.recipe, target)
         self.featurizer.load(self.streams)  # now, so that no other progress bar covers a download's
+        description = model.description
+        description.require_same_weights(weights_digests(self.featurizer.recipe, description.weights_digests))
 
     def features(self, video: Video) -> dict[str, Features]:
         return self._run(self.featurizer.read(video, self.streams))
@@ -59,7 +64,7 @@ class VideoModel:
         return features
 
     def rank(self, features: dict[str, Features]) -> list[Candidate]:
-        return rank_captions(self.saved, [features], self.saved.description.search)[0]
+        return self.captioner.rank([features], self.search)[0]
 
     def segments(self, video: Video) -> list[Segment]:
         from lfan.video.shots import find_spans  # it brings OpenCV

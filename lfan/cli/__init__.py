@@ -11,7 +11,7 @@ from typing import cast
 from lfan.cli.commands import app
 from lfan.cli.output import ConsoleHandler
 from lfan.runtime import processes
-from lfan.runtime.errors import LfanError
+from lfan.runtime.errors import LfanError, if_out_of_memory
 
 
 def main() -> None:
@@ -25,7 +25,8 @@ def main() -> None:
     # torch-geometric sets this off when it is imported. Users can do nothing about it.
     warnings.filterwarnings("ignore", message="`torch.jit.script` is deprecated")
     try:
-        app(prog_name="lfan")
+        with if_out_of_memory("Lower the recipe's `frames`, search.beam, or the model's widths."):
+            app(prog_name="lfan")
     except processes.SharedError as error:
         if processes.is_main():
             log.error("%s", error)
@@ -33,9 +34,4 @@ def main() -> None:
         sys.exit(1)
     except (LfanError, OSError) as error:
         log.error("%s", error)
-        sys.exit(1)
-    except RuntimeError as error:
-        if type(error).__name__ != "OutOfMemoryError":  # by name, so that torch need not be imported
-            raise
-        log.error("The GPU is out of memory. Lower training.videos_per_batch or training.evaluation_batch.")
         sys.exit(1)

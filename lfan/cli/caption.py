@@ -12,7 +12,7 @@ from typer import Option
 
 import lfan
 from lfan.apps.subtitles import SUBTITLE_FORMATS
-from lfan.cli.options import Device, Model, ModelOverrides, Videos
+from lfan.cli.options import Device, Model, Plugins, Set, Videos, videos_and_overrides
 from lfan.cli.output import print_json
 from lfan.io.files import write_text
 from lfan.runtime.errors import LfanError
@@ -37,11 +37,13 @@ def caption(
         bool, Option("--segments", help="Add the subtitles' timed captions to JSON.")
     ] = False,
     out: Annotated[Path | None, Option(help="Write subtitles to this folder, a file for each video.")] = None,
-    overrides: ModelOverrides = None,
+    settings: Set = None,
+    plugins: Plugins = None,
     device: Device = "auto",
 ) -> None:
     """Caption video files. One that can't be read is named, and the rest go on."""
-    files, subtitles = find_videos(videos), SUBTITLE_FORMATS.get(output_format)
+    paths, overrides = videos_and_overrides(videos, settings)
+    files, subtitles = find_videos(paths), SUBTITLE_FORMATS.get(output_format)
     mistakes = {
         "--alternatives goes with --format text or json.": alternatives and subtitles,
         "--segments goes with --format json.": segments and output_format != "json",
@@ -50,7 +52,7 @@ def caption(
     }
     if made := [message for message, is_made in mistakes.items() if is_made]:
         raise LfanError(made[0])
-    captioner = lfan.Captioner.from_pretrained(model, overrides=overrides or (), device=device)
+    captioner = lfan.Captioner.from_pretrained(model, overrides=overrides, device=device)
 
     failed: list[str] = []
     if subtitles:

@@ -14,7 +14,19 @@ from typer import Argument, Option
 
 import lfan
 from lfan.cli.caption import caption
-from lfan.cli.options import AsJson, Device, Encoding, Meteor, Model, ModelOverrides, Overrides, Videos
+from lfan.cli.options import (
+    AsJson,
+    Device,
+    Encoding,
+    Meteor,
+    Model,
+    Overrides,
+    Plugins,
+    Set,
+    Videos,
+    joined,
+    videos_and_overrides,
+)
 from lfan.cli.output import print_json, print_scores
 from lfan.data.annotations.records import as_prediction_list
 from lfan.io.files import write_json
@@ -45,16 +57,18 @@ app.command()(caption)
 @app.command()
 def extract(
     videos: Videos,
-    recipe: Annotated[Path, Option(help="A YAML recipe, such as those in features/recipes.")],
+    recipe: Annotated[str, Option(help="A YAML recipe, or the name of a packaged one, such as xclip.")],
     out: Annotated[Path, Option(help="The store: a folder, made if need be.")],
-    overrides: Annotated[list[str] | None, Option("--set", help="Change the recipe: key.path=value.")] = None,
+    settings: Set = None,
+    plugins: Plugins = None,
     device: Device = "auto",
     part: Annotated[
         str, Option(metavar="I/N", help="Do only part I of N, beside commands that do the rest.")
     ] = "1/1",
 ) -> None:
     """Turn videos into features. A rerun does only what is missing."""
-    result = lfan.extract(videos, recipe, out, overrides or (), device=device, part=part)
+    paths, overrides = videos_and_overrides(videos, settings)
+    result = lfan.extract(paths, recipe, out, overrides, device=device, part=part)
     print(
         f"{len(result.extracted)} extracted, {len(result.present)} already there, {len(result.failed)} failed"
     )
@@ -64,13 +78,15 @@ def extract(
 
 @app.command()
 def train(
-    experiment: Annotated[Path, Argument(help="A YAML experiment, such as those in experiments.")],
+    experiment: Annotated[Path, Argument(help="A YAML experiment, or the name of a packaged base.")],
     overrides: Overrides = None,
+    settings: Set = None,
+    plugins: Plugins = None,
     out: Annotated[Path | None, Option(help="The run's folder.", show_default="runs/EXPERIMENT")] = None,
     meteor: Meteor = True,
 ) -> None:
     """Extract what is missing, train, pick the checkpoint on validation and score it. A rerun resumes."""
-    result = lfan.train(experiment, overrides or (), out=out, meteor=meteor)
+    result = lfan.train(experiment, joined(overrides, settings), out=out, meteor=meteor)
     for video_id, text in islice(result.test.captions.items(), EXAMPLES_SHOWN):
         print(f"{video_id}\t{text}")
     print()
@@ -82,6 +98,8 @@ def train(
 def evaluate(
     run: Annotated[Path, Argument(help="A folder made by `lfan train`.")],
     overrides: Overrides = None,
+    settings: Set = None,
+    plugins: Plugins = None,
     split: Annotated[str, Option(help="train, validation or test.")] = "test",
     predictions: Annotated[Path | None, Option(help="Write the captions to this JSON file.")] = None,
     shuffle_features: Annotated[
@@ -91,7 +109,9 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Caption and score a split."""
-    result = lfan.evaluate(run, split, overrides or (), shuffle_features=shuffle_features, meteor=meteor)
+    result = lfan.evaluate(
+        run, split, joined(overrides, settings), shuffle_features=shuffle_features, meteor=meteor
+    )
     if predictions and processes.is_main():
         write_json(predictions, as_prediction_list(result.captions))
     if as_json:
@@ -123,6 +143,7 @@ def score(
     id_map: Annotated[Path | None, Option(help="A file with two ids for one video on each line.")] = None,
     caption_field: Annotated[str | None, Option(help="The references' field, such as VATEX's chCap.")] = None,
     encoding: Encoding = "utf-8",
+    plugins: Plugins = None,
     meteor: Meteor = True,
     as_json: AsJson = False,
 ) -> None:
@@ -151,6 +172,8 @@ def score(
 def sweep(
     file: Annotated[Path, Argument(help="A YAML sweep, such as those in experiments/sweeps.")],
     overrides: Overrides = None,
+    settings: Set = None,
+    plugins: Plugins = None,
     out: Annotated[Path | None, Option(help="The sweep's folder.", show_default="runs/SWEEP")] = None,
     meteor: Meteor = True,
     jobs: Annotated[
@@ -162,7 +185,9 @@ def sweep(
     ] = None,
 ) -> None:
     """Train variants with several seeds, and compare them in one table. A rerun does only what is missing."""
-    result = lfan.sweep(file, overrides or (), out=out, meteor=meteor, jobs=jobs, slurm=slurm or ())
+    result = lfan.sweep(
+        file, joined(overrides, settings), out=out, meteor=meteor, jobs=jobs, slurm=slurm or ()
+    )
     print(result.table.text(), end="")
     log.info("The table is in %s, as Markdown, CSV and LaTeX.", result.folder)
     if result.failed:
@@ -183,6 +208,7 @@ def density(
     ] = None,
     picture: Annotated[Path | None, Option(help="Draw the result to this PNG, SVG or PDF file.")] = None,
     encoding: Encoding = "utf-8",
+    plugins: Plugins = None,
     as_json: AsJson = False,
 ) -> None:
     """The Sign Density Ratio of stored or encoded features, overall and for each gloss."""
@@ -211,6 +237,7 @@ def inspect(
     ],
     caption_field: Annotated[str | None, Option(help="The field that holds the captions.")] = None,
     encoding: Encoding = "utf-8",
+    plugins: Plugins = None,
     as_json: AsJson = False,
 ) -> None:
     """Say what a file or folder holds, and what is wrong with it."""
@@ -225,19 +252,27 @@ def inspect(
 def report(
     source: Annotated[Path, Argument(help="A folder made by `lfan train` or `lfan sweep`.")],
     overrides: Annotated[list[str] | None, Argument(help="Where data has moved, as data.KEY=PATH.")] = None,
+    settings: Set = None,
+    plugins: Plugins = None,
     out: Annotated[Path | None, Option(help="The file to write.", show_default="SOURCE/report.html")] = None,
     split: Annotated[str, Option(help="Whose clips to list: validation or test.")] = "test",
     pictures: Annotated[int, Option(min=0, help="How many of a run's clips get frames and attention.")] = 100,
     videos: Annotated[Path | None, Option(help="The clips' folder, if the run names none.")] = None,
 ) -> None:
     """Write one HTML page, which works offline, on a run or a sweep."""
-    print(lfan.report(source, overrides or (), out=out, split=split, pictures=pictures, videos=videos))
+    print(
+        lfan.report(
+            source, joined(overrides, settings), out=out, split=split, pictures=pictures, videos=videos
+        )
+    )
 
 
 @app.command()
 def serve(
     model: Model = None,
-    overrides: ModelOverrides = None,
+    overrides: Overrides = None,
+    settings: Set = None,
+    plugins: Plugins = None,
     host: Annotated[str, Option(help="0.0.0.0 opens the page to the network, with no login.")] = "127.0.0.1",
     port: Annotated[int, Option(min=1, max=65535, help="The port to listen on.")] = 7860,
     max_upload_mb: Annotated[int, Option(min=1, help="The largest video accepted.")] = 200,
@@ -245,15 +280,19 @@ def serve(
 ) -> None:
     """Serve a page that captions the videos dropped into it."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the uploads are still deleted
-    lfan.serve(model, overrides or (), host=host, port=port, max_upload_mb=max_upload_mb, device=device)
+    lfan.serve(
+        model, joined(overrides, settings), host=host, port=port, max_upload_mb=max_upload_mb, device=device
+    )
 
 
 @app.command()
 def push(
     run: Annotated[Path, Argument(help="A folder made by `lfan train`.")],
     repo: Annotated[str, Argument(help="OWNER/NAME on the Hugging Face Hub.")],
-    overrides: ModelOverrides = None,
+    overrides: Overrides = None,
+    settings: Set = None,
+    plugins: Plugins = None,
     public: Annotated[bool, Option("--public", help="Make a new repository public.")] = False,
 ) -> None:
     """Upload a run's model, with a card that gives its data, recipe and scores."""
-    print(lfan.push(run, repo, overrides or (), public=public))
+    print(lfan.push(run, repo, joined(overrides, settings), public=public))

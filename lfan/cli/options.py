@@ -1,11 +1,18 @@
 """Arguments and options that several commands share."""
 
+import os
+import re
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-Videos = Annotated[list[Path], Argument(help="Video files, or folders of them.")]
+import lfan
+from lfan.runtime.errors import LfanError
+
+Videos = Annotated[
+    list[str], Argument(help="Video files or folders, and settings to change, as key.path=value.")
+]
 Overrides = Annotated[list[str] | None, Argument(help="Settings to change, as key.path=value.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
@@ -14,6 +21,29 @@ Meteor = Annotated[bool, Option(help="Compute METEOR, which needs Java and takes
 Model = Annotated[
     str | None, Option(help="A run, its model folder, or a Hub id.", show_default="the starter model")
 ]
-ModelOverrides = Annotated[
-    list[str] | None, Option("--set", help="Change a setting, as in search.beam=1. Repeat for several.")
+Set = Annotated[
+    list[str] | None, Option("--set", help="The same as a bare key.path=value. Repeat for several.")
 ]
+
+
+def _load_plugins(files: list[Path] | None) -> None:
+    for file in files or ():
+        lfan.load_plugin(file)
+
+
+Plugins = Annotated[
+    list[Path] | None,
+    Option("--plugin", callback=_load_plugins, help="A Python file of your own parts, which is run."),
+]
+
+
+def joined(overrides: list[str] | None, given_by_set: list[str] | None) -> list[str]:
+    return [*(overrides or ()), *(given_by_set or ())]
+
+
+def videos_and_overrides(words: list[str], given_by_set: list[str] | None) -> tuple[list[Path], list[str]]:
+    """A word of the form key.path=value is an override, unless it is the name of a file."""
+    overrides = [word for word in words if re.match(r"[a-z][\w.]*=", word) and not os.path.lexists(word)]
+    if not (videos := [Path(word) for word in words if word not in overrides]):
+        raise LfanError("Name a video file or a folder.")
+    return videos, joined(overrides, given_by_set)

@@ -1,6 +1,7 @@
 """Parts from a user's own Python file. This is the only place where lfan runs a file as code."""
 
 import runpy
+from functools import cache
 from pathlib import Path
 
 from lfan.runtime.errors import LfanError
@@ -14,8 +15,13 @@ def load_plugin(file: str | Path) -> None:
     path = Path(file).expanduser()
     if not path.is_file():
         raise LfanError(f"The plug-in {path} is not a file. Check the path.")
+    LOCAL_PARTS.extend(_parts_of(path.absolute(), path.read_bytes()).items())
+
+
+@cache  # a file runs again only if its content has changed
+def _parts_of(path: Path, _content: bytes) -> dict[str, type]:
     # An exception in the file keeps its traceback, which its author needs.
     parts = runpy.run_path(str(path), run_name="lfan_plugin").get("PARTS")
     if not (isinstance(parts, dict) and parts and all(isinstance(part, type) for part in parts.values())):
         raise LfanError(f'{path} must name its classes, as in PARTS = {{"my_loss": MyLoss}}.')
-    LOCAL_PARTS.extend(parts.items())
+    return parts

@@ -64,7 +64,10 @@ def chosen_from(table: Mapping[str, Any], default: str | None = None) -> BeforeV
         name = str(values.get("type", default or ""))
         if name not in table:
             fault = f"unknown type {name!r}" if name else "`type` is missing"
-            raise ValueError(f"{fault}. {_suggest(name, table)}")
+            hint = " A part in a file of your own needs --plugin FILE." * (
+                bool(name) and hasattr(table, "group")
+            )
+            raise ValueError(f"{fault}. {_suggest(name, table)}{hint}")
         return table[name].Config.model_validate({**values, "type": name})
 
     return BeforeValidator(choose)

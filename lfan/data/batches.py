@@ -13,7 +13,6 @@ from torch.utils.data import Dataset
 from lfan.runtime.errors import LfanError
 from lfan.store.features import FeatureReader
 from lfan.structures import Features, Stream, Streams, move
-from lfan.text.vocabulary import PAD
 
 
 def to_device(streams: Streams, device: torch.device) -> dict[str, Stream]:
@@ -36,18 +35,15 @@ def _stack(videos: Sequence[Features]) -> Stream:
 
 @dataclass(frozen=True)
 class Batch:
-    """`targets` [B, C, L] end in END; they and the gloss ids [B, G] are padded with PAD.
+    """Some videos, each with some of its captions."""
 
-    `places` [real tokens] say where the flattened `targets` are not PAD.
-    `references` has all of each video's captions. `entries` [B] are its place in the caption corpus, or -1.
-    """
-
-    streams: Streams
-    targets: Tensor
-    places: Tensor
-    glosses: Tensor
-    entries: Tensor
-    references: list[list[list[int]]]
+    video_ids: list[str]
+    streams: Streams  # empty in text-only training
+    targets: Tensor  # [B, C, L]: token ids, then the tokenizer's end id, then its pad id
+    places: Tensor  # [real tokens]: where the flattened `targets` are not padding
+    text_lengths: Tensor  # [B]: tokens in each video's first caption
+    glosses: Tensor  # [B, G]: ids from 1, padded with 0; empty unless an objective needs them
+    references: list[list[list[int]]]  # all of each video's captions
 
     def to(self, device: torch.device) -> Self:
         tensors: dict[str, Any] = {name: move(tensor, device) for name, tensor in self._tensors().items()}
@@ -62,10 +58,6 @@ class Batch:
     def _tensors(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
 
-    def text_lengths(self) -> Tensor:
-        """Tokens in each video's first caption: [B]."""
-        return (self.targets[:, 0] != PAD).sum(dim=1) - 1
-
 
 # A clip's index, and which of its captions go with it.
 CaptionGroup = tuple[int, list[int]]
@@ -76,18 +68,18 @@ Plan = list[list[CaptionGroup]]  # an epoch's batches
 class Lesson:
     """A training clip as ids. The `captions` that are trained on are some or all of the `references`."""
 
-    file_stem: str
+    video_id: str
+    store_id: str
     captions: list[list[int]]
     references: list[list[int]]
     glosses: list[int]
-    entry: int = -1
 
 
 class TrainingBatches(Dataset[Batch | LfanError]):
     """Indexed by the entries of `plan`. Without a `reader`, batches have no streams."""
 
-    def __init__(self, lessons: Sequence[Lesson], reader: FeatureReader | None) -> None:
-        self.lessons, self.reader = lessons, reader
+    def __init__(self, lessons: Sequence[Lesson], reader: FeatureReader | None, pad: int) -> None:
+        self.lessons, self.reader, self.pad = lessons, reader, pad
 
     def plan(self, videos: int, captions_per_video: int, chance: np.random.Generator) -> Plan:
         """One epoch, in which every caption occurs once."""
@@ -114,18 +106,19 @@ class TrainingBatches(Dataset[Batch | LfanError]):
         lessons = [self.lessons[clip] for clip, _ in groups]
         captions = [[self.lessons[clip].captions[index] for index in chosen] for clip, chosen in groups]
         longest = max(len(caption) for of_clip in captions for caption in of_clip)
-        targets = np.full((len(groups), max(map(len, captions)), longest), PAD, np.int64)
+        targets = np.full((len(groups), max(map(len, captions)), longest), self.pad, np.int64)
         for row, of_clip in enumerate(captions):
             for column, caption in enumerate(of_clip):
                 targets[row, column, : len(caption)] = caption
         glosses = [torch.tensor(lesson.glosses, dtype=torch.int64) for lesson in lessons]
         return Batch(
-            streams=stack_videos([self.reader.read(each.file_stem) for each in lessons])
+            video_ids=[lesson.video_id for lesson in lessons],
+            streams=stack_videos([self.reader.read(each.store_id) for each in lessons])
             if self.reader
             else {},
             targets=torch.from_numpy(targets),
-            places=torch.from_numpy(np.flatnonzero(targets != PAD)),
+            places=torch.from_numpy(np.flatnonzero(targets != self.pad)),
             glosses=pad_sequence(glosses, batch_first=True),
-            entries=torch.tensor([lesson.entry for lesson in lessons]),
+            text_lengths=torch.tensor([len(of_clip[0]) - 1 for of_clip in captions]),
             references=[lesson.references for lesson in lessons],
         )

@@ -31,7 +31,7 @@ class JoinedConfig(Config):
 
 def join_clips(clips: Sequence[Clip], split: str, config: JoinedConfig, reader: FeatureReader) -> list[Clip]:
     """Sequences whose caption is their signs' captions in order. Every sign is used about equally often."""
-    lengths = {clip.file_stem: frame_count(reader, clip.file_stem) for clip in clips}
+    lengths = {clip.store_id: frame_count(reader, clip.store_id) for clip in clips}
     chance = random.Random(split)
     waiting: list[Clip] = []
     sequences = []
@@ -40,7 +40,7 @@ def join_clips(clips: Sequence[Clip], split: str, config: JoinedConfig, reader: 
         for _ in range(chance.randint(config.min_signs, config.max_signs)):
             waiting = waiting or chance.sample(list(clips), len(clips))
             sign = waiting.pop()
-            spans.append(Span(sign.captions[0], start, start + lengths[sign.file_stem], sign.file_stem))
+            spans.append(Span(sign.captions[0], start, start + lengths[sign.store_id], sign.store_id))
             start = spans[-1].end
         name, glosses = f"{split}{number:05d}", [span.gloss for span in spans]
         sequences.append(Clip(name, name, split, [" ".join(glosses)], glosses, spans))
@@ -50,7 +50,7 @@ def join_clips(clips: Sequence[Clip], split: str, config: JoinedConfig, reader: 
 class JoinedReader:
     def __init__(self, signs: FeatureReader, sequences: Sequence[Clip]) -> None:
         self.signs = signs
-        self.parts = {clip.file_stem: [str(span.source) for span in clip.spans] for clip in sequences}
+        self.parts = {clip.store_id: [str(span.source) for span in clip.spans] for clip in sequences}
 
     def read(self, video_id: str) -> Mapping[str, Features]:
         signs = [self.signs.read(part) for part in self.parts[video_id]]

@@ -9,7 +9,7 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from lfan.config.loading import load_yaml
+from lfan.config.loading import Settings, load_yaml, origin_of
 from lfan.extraction.digests import weights_digests
 from lfan.extraction.featurizer import Featurizer
 from lfan.extraction.reading import by_file, features_of
@@ -43,7 +43,7 @@ class ExtractionReport:
 @processes.together()
 def extract(
     videos: Paths,
-    recipe: str | Path,
+    recipe: Settings,
     out: str | Path,
     overrides: Sequence[str] = (),
     *,
@@ -52,10 +52,11 @@ def extract(
 ) -> ExtractionReport:
     """Add the features of video files and folders to the store at `out`, skipping what it holds.
 
-    A video that can't be read is reported, and the others go on. `part="2/4"` does the second of four
-    parts of the videos, while other commands do the rest.
+    `recipe` is a YAML file, the name of a packaged one, or a dictionary. A video that can't be read is
+    reported, and the others go on. `part="2/4"` does the second of four parts of the videos, while other
+    commands do the rest.
     """
-    parsed = Recipe.parse(load_yaml(Path(recipe), overrides), recipe)
+    parsed = Recipe.parse(load_yaml(recipe, overrides), origin_of(recipe))
     return fill_store(Store(Path(out)), parsed, find_videos(videos), device, part)
 
 

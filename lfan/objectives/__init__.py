@@ -1,1 +1,1 @@
-"""What training minimises."""
+"""What training minimises, one objective to a file. `table.py` lists them."""

@@ -1,81 +1,55 @@
-"""SignCL (Ye et al., 2024): pull neighbouring frames together and push distant ones apart.
+"""SignCL on the encoder's frame features. The loss itself is in `signcl_loss.py`."""
 
-This file needs nothing but torch.
-"""
-
-from typing import Literal
+import logging
 
 import torch
+from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
-from torch.nn import functional as F
 
-Variant = Literal["paper", "official"]
-USUAL_THRESHOLD = {"paper": 64.0, "official": 32.0}
+from lfan.data.batches import Batch
+from lfan.models.captioning import CaptioningModel
+from lfan.models.encoders.sequences import frame_mask
+from lfan.objectives.base import Objective, Task
+from lfan.objectives.signcl_loss import Variant, anchor_frames, anchors_and_negatives, signcl_loss
+from lfan.structures import Encoded
 
+FEW_ANCHORS_WITH_NEGATIVES = 0.5
 
-def signcl_loss(
-    features: Tensor,
-    mask: Tensor,
-    text_lengths: Tensor,
-    *,
-    variant: Variant = "paper",
-    gap: int | None = None,
-    threshold: float | None = None,
-    negatives: int = 4,
-) -> Tensor:
-    """The mean loss over the valid anchors of frame `features` [B, T, D].
-
-    `mask` [B, T] is True for real frames, which come first. `text_lengths` [B], in tokens, set how far
-    apart two frames must be to count as negatives, unless `gap` does. `paper` is the published formula,
-    with Euclidean distance and a hinge; `official` is the authors' code, with L1 distance and softplus.
-    Each anchor draws up to `negatives` without replacement; one that has none keeps its positive term.
-    """
-    if variant not in USUAL_THRESHOLD:
-        raise ValueError(f"variant must be 'paper' or 'official', not {variant!r}")
-    threshold = USUAL_THRESHOLD[variant] if threshold is None else threshold
-    order = 2 if variant == "paper" else 1
-    features = features.float().masked_fill(~mask[..., None], 0)
-    anchors, allowed = anchors_and_negatives(mask, text_lengths, variant, gap)
-
-    near = torch.linalg.vector_norm(features.diff(dim=1), order, dim=-1)  # [B, T - 1]
-    pull = (near if variant == "paper" else F.softplus(near - threshold)) * mask[:, 1:]
-    pull = _to_both_neighbours(pull) / _to_both_neighbours(mask[:, 1:].float()).clamp(min=1)
-
-    lots = torch.rand(allowed.shape, device=mask.device).masked_fill(~allowed, -1)
-    lots, drawn = lots.topk(min(negatives, mask.shape[1]))  # [B, T, negatives]
-    others = features.take_along_dim(drawn.flatten(1)[..., None], dim=1).unflatten(1, drawn.shape[1:])
-    shortfall = threshold - torch.linalg.vector_norm(features[:, :, None] - others, order, dim=-1)
-    push = (shortfall.relu() if variant == "paper" else F.softplus(shortfall)) * (lots >= 0)
-    push = push.sum(dim=-1) / (lots >= 0).sum(dim=-1).clamp(min=1)
-    return ((pull + push) * anchors).sum() / anchors.sum().clamp(min=1)
+log = logging.getLogger(__name__)
 
 
-def anchor_frames(mask: Tensor, variant: Variant) -> Tensor:
-    """Which frames of `mask` [B, T] are anchors."""
-    if variant == "paper":
-        return mask
-    index = torch.arange(mask.shape[1], device=mask.device)
-    return (index >= 1) & (index < mask.sum(dim=1, keepdim=True) - 2)
+class SignCL(Objective):
+    class Config(Objective.Config):
+        weight: PositiveFloat = 0.01
+        variant: Variant = "paper"
+        gap: PositiveInt | None = None  # frames; None is the variant's own formula
+        threshold: PositiveFloat | None = None  # None is the variant's own: 64 or 32
+        negatives: PositiveInt = 4
+
+    def __init__(self, config: Config, task: Task) -> None:
+        super().__init__()
+        self.config = config
+
+    def forward(self, model: CaptioningModel, encoded: Encoded, batch: Batch) -> Tensor:
+        settings = self.config.model_dump(exclude={"weight"})
+        return signcl_loss(encoded.frames.values, encoded.frames.mask, batch.text_lengths, **settings)
+
+    def terms(self, batch: Batch) -> Tensor:
+        return anchor_frames(_frames_of(batch), self.config.variant).sum()
+
+    def check(self, batch: Batch) -> None:
+        config = self.config
+        anchors, allowed = anchors_and_negatives(
+            _frames_of(batch), batch.text_lengths, config.variant, config.gap
+        )
+        if (share := allowed.any(dim=-1).sum() / anchors.sum().clamp(min=1)) < FEW_ANCHORS_WITH_NEGATIVES:
+            log.warning(
+                "Only %.0f%% of SignCL's anchors have a negative, so it will mostly pull frames together. "
+                "Use more frames, or lower objectives.signcl.gap.",
+                100 * share.item(),
+            )
 
 
-def anchors_and_negatives(
-    mask: Tensor, text_lengths: Tensor, variant: Variant, gap: int | None
-) -> tuple[Tensor, Tensor]:
-    """Which frames are anchors [B, T], and which frames may be each one's negatives [B, T, T]."""
-    frames, words = mask.sum(dim=1, keepdim=True), text_lengths[:, None].clamp(min=1)
-    index = torch.arange(mask.shape[1], device=mask.device)
-    anchors = candidates = anchor_frames(mask, variant)
-    if variant == "paper":
-        gaps = 2 * (23 * frames / (10 * words)).clamp(min=10)
-    else:
-        candidates = anchors & (index >= 2)
-        margins = (23 * (frames // words + 1) // 10).clamp(min=10)
-        # The authors' gap turns negative on short clips, which makes a frame its own negative.
-        gaps = torch.minimum(2 * margins, (frames - 30) // 2).clamp(min=1)
-    far = (index[:, None] - index).abs() > (gaps[..., None] if gap is None else gap)
-    return anchors, far & anchors[..., None] & candidates[:, None]
-
-
-def _to_both_neighbours(between: Tensor) -> Tensor:
-    """Values between neighbouring frames [B, T - 1], summed on the frames to either side [B, T]."""
-    return F.pad(between, (1, 0)) + F.pad(between, (0, 1))
+def _frames_of(batch: Batch) -> Tensor:
+    """The mask [B, T]. In text-only training there are no streams, and a video is one frame."""
+    return frame_mask(batch.streams) if batch.streams else torch.ones_like(batch.targets[:, 0, :1]).bool()

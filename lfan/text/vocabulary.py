@@ -12,7 +12,6 @@ from lfan.runtime.errors import LfanError
 from lfan.structures import SpecialIds
 from lfan.text.splitting import Splitter
 
-SPECIAL_IDS = PAD, START, END, UNKNOWN = SpecialIds(*range(4))
 SPECIAL_TOKENS = ("<pad>", "<start>", "<end>", "<unknown>")
 
 
@@ -25,37 +24,43 @@ class TextConfig(Splitter):
 
 
 class Vocabulary:
-    """`words` are the ordinary tokens, whatever their kind. Their ids follow those of the special ones."""
+    """The tokenizer that is built from the training captions.
 
-    def __init__(self, words: Sequence[str], tokenizer: Splitter | None = None) -> None:
+    `words` are the ordinary tokens, whatever their kind. Their ids follow those of the special ones.
+    """
+
+    special_ids = SpecialIds(pad=0, start=1, end=2, unknown=3)
+
+    def __init__(self, words: Sequence[str], splitter: Splitter | None = None) -> None:
         self.words = list(words)
         self.tokens = [*SPECIAL_TOKENS, *words]
         self.ids = {word: index for index, word in enumerate(words, start=len(SPECIAL_TOKENS))}
-        self.tokenizer = tokenizer or Splitter()
+        self.splitter = splitter or Splitter()
 
     @classmethod
     def build(cls, captions: Iterable[str], config: TextConfig) -> Self:
-        tokenizer = Splitter(**config.model_dump(include=set(Splitter.model_fields)))
-        counts = Counter(word for caption in captions for word in tokenizer.split(caption))
+        splitter = Splitter(**config.model_dump(include=set(Splitter.model_fields)))
+        counts = Counter(word for caption in captions for word in splitter.split(caption))
         words = [word for word, count in counts.items() if count >= config.min_count]
         if not words:
             raise LfanError(
                 f"No training token occurs {config.min_count} times or more. Lower text.min_count."
             )
-        return cls(sorted(words, key=lambda word: (-counts[word], word)), tokenizer)
+        return cls(sorted(words, key=lambda word: (-counts[word], word)), splitter)
 
     def __len__(self) -> int:
         return len(self.tokens)
 
     def encode(self, caption: str, max_tokens: int) -> list[int]:
-        """The caption's token ids, then END."""
-        return [*(self.ids.get(word, UNKNOWN) for word in self.tokenizer.split(caption)[:max_tokens]), END]
+        special, words = self.special_ids, self.splitter.split(caption)[:max_tokens]
+        return [*(self.ids.get(word, special.unknown) for word in words), special.end]
 
     def decode(self, ids: Iterable[int]) -> str:
-        return self.tokenizer.join([self.tokens[index] for index in ids if index not in (PAD, START, END)])
+        pad, start, end, _ = self.special_ids
+        return self.splitter.join([self.tokens[index] for index in ids if index not in (pad, start, end)])
 
     def save(self, path: Path) -> None:
-        write_json(path, {"tokenizer": self.tokenizer.plain(), "tokens": self.tokens})
+        write_json(path, {"tokenizer": self.splitter.plain(), "tokens": self.tokens})
 
     @classmethod
     def load(cls, path: Path) -> Self:

@@ -1,1 +1,1 @@
-"""Experiments: training, choosing a checkpoint, and scoring it."""
+"""The training loop. It is handed a model, objectives and batches, and knows nothing of files."""

@@ -1,43 +1,49 @@
-"""What is trained on: which clips, and which of their captions."""
+"""What is trained on: each clip's captions as token ids, less any that the `text` section leaves out."""
 
+import logging
 from collections.abc import Sequence
 
 import numpy as np
+import torch
 
-from lfan.data.batches import Lesson, TrainingBatches
+from lfan.data.batches import Lesson
 from lfan.data.clips import Clip
-from lfan.inference.saved_model import SavedModel
 from lfan.metrics.cider import Rarity, Tokens, agreement
+from lfan.objectives.base import Task
+from lfan.text.tokenizer import Tokenizer
 from lfan.text.vocabulary import TextConfig
-from lfan.training.corpus import Corpus
-from lfan.training.experiment import Experiment
 
 VIDEOS_AT_ONCE = 256  # comparing captions takes memory in proportion to the pairs
+MANY_CUT = 0.1
+
+log = logging.getLogger(__name__)
 
 
-def lesson_clips(experiment: Experiment, corpus: Corpus) -> list[Clip]:
-    return corpus.entries if experiment.caption_corpus.text_only else corpus.splits["train"]
-
-
-def training_batches(experiment: Experiment, corpus: Corpus, model: SavedModel) -> TrainingBatches:
-    clips, text, gloss_ids = lesson_clips(experiment, corpus), experiment.text, model.description.gloss_ids()
-
+def make_lessons(clips: Sequence[Clip], text: TextConfig, task: Task) -> list[Lesson]:
     def encoded(captions: Sequence[str]) -> list[list[int]]:
-        return [model.vocabulary.encode(each, text.max_tokens) for each in captions]
+        return [task.tokenizer.encode(each, text.max_tokens) for each in captions]
 
     captions = references = [encoded(clip.captions) for clip in clips]
     if text.skip_openings:
         captions = [encoded(without_openings(clip.captions, text)) for clip in clips]
     if text.best_captions:
-        captions = most_agreed(captions, text.best_captions, model.rarity)
-    entries = model.entry_numbers([clip.video_id for clip in clips])
-    lessons = [
-        Lesson(
-            clip.file_stem, chosen, every, [gloss_ids[gloss] for gloss in clip.glosses if gloss_ids], entry
-        )
-        for clip, chosen, every, entry in zip(clips, captions, references, entries, strict=True)
+        captions = most_agreed(captions, text.best_captions, task.rarity)
+    ids = {gloss: number for number, gloss in enumerate(task.glosses, start=1)}
+    return [
+        Lesson(clip.video_id, clip.store_id, chosen, every, [ids[gloss] for gloss in clip.glosses if ids])
+        for clip, chosen, every in zip(clips, captions, references, strict=True)
     ]
-    return TrainingBatches(lessons, None if experiment.caption_corpus.text_only else corpus.reader)
+
+
+def log_frequencies(clips: Sequence[Clip], tokenizer: Tokenizer, max_tokens: int) -> torch.Tensor:
+    """Of each token [V] in the captions as they are trained on, with add-one smoothing."""
+    captions = [tokenizer.encode(text, max_tokens + 1)[:-1] for clip in clips for text in clip.captions]
+    if cut := sum(len(caption) > max_tokens for caption in captions):
+        level = logging.WARNING if cut > MANY_CUT * len(captions) else logging.INFO
+        log.log(level, "text.max_tokens cuts %d of %d training captions.", cut, len(captions))
+    tokens = [token for caption in captions for token in [*caption[:max_tokens], tokenizer.special_ids.end]]
+    counts = 1 + torch.tensor(tokens).bincount(minlength=len(tokenizer.tokens))
+    return (counts / counts.sum()).log()
 
 
 def without_openings(captions: Sequence[str], text: TextConfig) -> Sequence[str]:

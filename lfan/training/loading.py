@@ -1,6 +1,7 @@
 """Getting an epoch's batches to the device in time."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import torch
 from torch.utils.data import DataLoader
@@ -9,34 +10,42 @@ from lfan.data.batches import Batch, Plan, TrainingBatches
 from lfan.runtime import processes
 from lfan.runtime.errors import LfanError
 from lfan.runtime.prefetch import one_ahead
-from lfan.runtime.progress import track
+from lfan.training.config import TrainingConfig
 
 
 def load_batches(
-    batches: TrainingBatches,
-    plan: Plan,
-    workers: int,
-    device: torch.device,
-    description: str,
-) -> Iterator[Batch]:
-    """This process's share of each batch of `plan`."""
-    if (smallest := min(map(len, plan))) < processes.count():
+    batches: TrainingBatches, plan: Plan, config: TrainingConfig, device: torch.device
+) -> Iterator[list[Batch]]:
+    """This process's share of each batch of `plan`, in micro-batches.
+
+    The loader draws from torch's generator once, during this call and not while it is iterated.
+    """
+    if plan and (smallest := min(map(len, plan))) < processes.count():
         raise LfanError(
             f"{processes.count()} processes cannot share a batch of {smallest}. "
             "Start fewer processes or, if there are more training videos, raise training.videos_per_batch."
         )
-    shares, on_gpu = [processes.own_share(groups) for groups in plan], device.type == "cuda"
+    # Every process makes the same number of passes, since a pass may exchange tensors.
+    counts = [min(config.micro_batches, len(groups) // processes.count()) for groups in plan]
+    parts = [
+        processes.own_share(groups)[first::count]
+        for groups, count in zip(plan, counts, strict=True)
+        for first in range(count)
+    ]
+    on_gpu = device.type == "cuda"
     loaded: Iterator[Batch | LfanError] = iter(
-        DataLoader(batches, batch_size=None, sampler=shares, num_workers=workers, pin_memory=on_gpu)
+        DataLoader(batches, batch_size=None, sampler=parts, num_workers=config.workers, pin_memory=on_gpu)
     )
     # Workers read ahead by themselves. On the CPU, a thread would only take a core from the model.
-    if on_gpu and not workers:
-        loaded = _in_a_thread(loaded, len(plan), torch.cuda.current_device())
-    for _, batch in zip(track(plan, description), loaded, strict=True):
-        if isinstance(batch, LfanError):
-            raise batch
-        processes.wait()
-        yield batch.to(device)
+    if on_gpu and not config.workers:
+        loaded = _in_a_thread(loaded, len(parts), torch.cuda.current_device())
+    return ([_checked(part).to(device) for part in islice(loaded, count)] for count in counts)
+
+
+def _checked(batch: Batch | LfanError) -> Batch:
+    if isinstance(batch, LfanError):
+        raise batch
+    return batch
 
 
 def _in_a_thread(loaded: Iterator[Batch | LfanError], count: int, gpu: int) -> Iterator[Batch | LfanError]:

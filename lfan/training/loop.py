@@ -1,188 +1,185 @@
-"""The training loop: an epoch, its validation, a checkpoint, and again."""
+"""The training loop: an epoch's steps, its validation, a checkpoint, and again."""
 
-import logging
+import copy
 import math
 import time
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
-from functools import partial
-from typing import cast
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from lfan.data.batches import Batch, Plan
-from lfan.inference.saved_model import SavedModel
-from lfan.io.files import write_json
+from lfan.data.batches import Plan, TrainingBatches
 from lfan.models.captioning import CaptioningModel
 from lfan.runtime import processes
 from lfan.runtime.devices import sum_over_processes
-from lfan.runtime.errors import LfanError, some_of
-from lfan.store.cache import CachedReader
-from lfan.training.corpus import Corpus
-from lfan.training.evaluation import predict
-from lfan.training.experiment import Experiment
-from lfan.training.lessons import training_batches
+from lfan.runtime.errors import LfanError, if_out_of_memory, some_of
+from lfan.runtime.progress import track
+from lfan.runtime.signals import DeferredStop
+from lfan.training.learner import Gradients, Learner
 from lfan.training.loading import load_batches
-from lfan.training.optimisation import MovingAverage, build_optimizer, learning_rate
-from lfan.training.run import Run
-from lfan.training.step import BatchLoss, descend
-from lfan.training.trackers import Record
+from lfan.training.optimisation import Optimiser, blend_into, share_of_rate
 
 STEPS_BETWEEN_CHECKS = 50  # reading a loss makes the host wait for the device
+LESS_MEMORY = "Raise training.micro_batches, or lower training.videos_per_batch or training.cache_mib."
 
-log = logging.getLogger(__name__)
 
-
-@dataclass(frozen=True)
-class Epoch:
+class Epoch(TypedDict):
     epoch: int  # from 1
-    loss: float
+    loss: float  # the weighted sum of the objectives
     validation_score: float  # the scorer's main metric
     seconds: float
+    objectives: NotRequired[dict[str, float]]  # each one's mean, without its weight
+
+
+@dataclass
+class Partway:
+    """How far an unfinished epoch has come."""
+
+    losses: Tensor  # [finished steps, 1 + objectives]
+    seconds: float
+    generators: list[dict[str, Tensor]]  # the state of each process's random generator, by kind of device
 
 
 class Trainer:
-    """Trains until done, from the run's saved state if it has one. The run's model is the best epoch's."""
+    """Randomness comes from the seed, the epoch's number and the saved generators, so resuming is exact."""
 
-    def __init__(self, experiment: Experiment, corpus: Corpus, model: SavedModel, run: Run) -> None:
-        self.seed, self.config, self.search = experiment.seed, experiment.training, experiment.search
-        self.objectives = experiment.objectives
-        self.corpus, self.model, self.run = corpus, model, run
-        self.network = model.network
-        self.batches = training_batches(experiment, corpus, model)
-        decay = self.config.average_weights
-        self.average = MovingAverage(self.network, decay) if decay else None
-        # The model that is validated and saved.
+    def __init__(self, learner: Learner, batches: TrainingBatches, seed: int) -> None:
+        self.learner, self.batches, self.seed, self.config = learner, batches, seed, learner.config
+        self.device = next(learner.parameters()).device
+        self.optimiser = Optimiser(learner.named_weights(), self.config)
         self.result = (
-            replace(model, network=cast(CaptioningModel, self.average.module)) if self.average else model
-        )
-        self.scorer = experiment.scorer(corpus.splits["validation"])
-        self.optimizer = build_optimizer(self.network, self.config)
+            copy.deepcopy(learner) if self.config.average_weights else learner
+        )  # validated and saved
         self.history: list[Epoch] = []
-        if run.state.exists():
-            self._resume()
+        self.partway: Partway | None = None
 
-    def fit(self, record: Record) -> None:
-        for epoch in self.history:
-            record(asdict(epoch))
-        if self._done():
-            return
-        reader = self._cached_reader()
-        if self.batches.reader:
-            self.batches.reader = reader
-        batch_loss = BatchLoss(self.model, self.objectives, self.config)
-        loss_of = batch_loss.across_processes() if self.network.decoder else None
-        while not self._done():
-            number, started = len(self.history) + 1, time.monotonic()
-            loss = self._train_epoch(number, loss_of) if loss_of else 0.0
-            clips, batch = self.corpus.splits["validation"], self.config.evaluation_batch
-            captions = predict(self.result, clips, reader, self.search, batch)
-            score = processes.on_main(partial(self.scorer.main_score, captions))
-            self.history.append(Epoch(number, loss, score, time.monotonic() - started))
-            if processes.is_main():
-                self._save_state()
-                self._publish()
-            record(asdict(self.history[-1]))
-            log.info(
-                "Epoch %d of %d: loss %.3f, validation %s %.1f%s, %.0f s",
-                *(number, self.config.epochs, loss, self.scorer.main_metric, score),
-                *(" (best)" if self._best().epoch == number else "", self.history[-1].seconds),
-            )
+    def fit(self, validate: Callable[[CaptioningModel], float], checkpoint: Callable[[], None]) -> None:
+        """`checkpoint` is called after each epoch; within one, on a timer and before a signal stops it."""
+        gradients = Gradients(self.learner)
+        with DeferredStop() as stop:
+            while not self.is_done():
+                started = time.monotonic() - (self.partway.seconds if self.partway else 0)
+                with if_out_of_memory(LESS_MEMORY):
+                    loss, *each = self._train_epoch(gradients, checkpoint, stop, started)
+                score, number = validate(self.result.model), len(self.history) + 1
+                seconds, objectives = (
+                    time.monotonic() - started,
+                    dict(zip(self.learner.objectives, each, strict=True)),
+                )
+                self.history.append(
+                    Epoch(
+                        epoch=number,
+                        loss=loss,
+                        validation_score=score,
+                        seconds=seconds,
+                        objectives=objectives,
+                    )
+                )
+                self.partway = None
+                checkpoint()
+                processes.wait()
+                stop.deliver()
 
-    def _cached_reader(self) -> CachedReader:
-        """Training clips come first: an epoch may read them several times."""
-        stems = [
-            lesson.file_stem
-            for lesson in self.batches.lessons
-            if self.batches.reader and self.network.decoder
-        ]
-        stems += [clip.file_stem for clip in processes.own_share(self.corpus.splits["validation"])]
-        reader = CachedReader(self.corpus.reader, stems, self.config.cache_mib * 2**20)
-        if 0 < len(reader.held) < len(set(stems)):
-            log.info("training.cache_mib holds %d of %d videos in memory.", len(reader.held), len(set(stems)))
-        return reader
+    def best(self) -> Epoch:
+        """On a tie, the later epoch: with a single validation video, all tie at zero."""
+        if not any(each.trains_decoder for each in self.learner.each_objective()):
+            return self.history[-1]
+        return max(reversed(self.history), key=lambda epoch: epoch["validation_score"])
 
-    def _train_epoch(self, number: int, loss_of: Callable[[Batch, bool], Tensor]) -> float:
-        """Returns the mean loss. All chance comes from the seed and `number`, so resuming is exact."""
-        chance, config = np.random.default_rng([self.seed, number]), self.config
+    def is_done(self) -> bool:
+        since_best = len(self.history) - self.best()["epoch"] if self.history else 0
+        return len(self.history) >= self.config.epochs or since_best >= (self.config.patience or math.inf)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "weights": self.learner.weights(),
+            "average": self.result.weights() if self.result is not self.learner else None,
+            "moments": self.optimiser.state_dict(),
+            "history": self.history,
+            "partway": self.partway and vars(self.partway),
+        }
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self.learner.load_weights(state["weights"])
+        if self.result is not self.learner:
+            self.result.load_weights(state["average"])
+        self.optimiser.load_state_dict(state["moments"])
+        self.history, self.partway = state["history"], state["partway"] and Partway(**state["partway"])
+
+    def _train_epoch(
+        self, gradients: Gradients, checkpoint: Callable[[], None], stop: DeferredStop, started: float
+    ) -> list[float]:
+        """Returns the means of the loss and of each objective."""
+        config, number = self.config, len(self.history) + 1
+        chance = np.random.default_rng([self.seed, number])
         torch.manual_seed(int(chance.integers(2**63)) + processes.rank())  # each has its own dropout
         plan = self.batches.plan(config.videos_per_batch, config.captions_per_video, chance)
-        batches = load_batches(self.batches, plan, config.workers, self.model.device, f"Epoch {number}")
-        # Sampling waits for the device anyway, and cannot work with weights that are not finite.
-        interval = 1 if self.objectives.self_critical else STEPS_BETWEEN_CHECKS
-        losses = torch.zeros(len(plan), device=self.model.device)
-        self.network.train()
+        first = len(self.partway.losses) if self.partway else 0
+        batches = load_batches(self.batches, plan[first:], config, self.device)
+        losses = torch.zeros(len(plan), 1 + len(self.learner.objectives), device=self.device)
+        if self.partway:
+            losses[:first] = self.partway.losses * processes.is_main()  # they are summed over processes
+            _restore_generator(self.partway.generators, self.device)
+        # An objective that samples waits for the device anyway, and cannot work with broken weights.
+        interval = 1 if "self_critical" in self.learner.objectives else STEPS_BETWEEN_CHECKS
+        saved = time.monotonic()
+        self.learner.train()
 
-        for index, batch in enumerate(batches):
-            loss = loss_of(batch, (number, index) == (1, 0))
-            losses[index] = loss.detach()
-            rate = learning_rate(config, (number - 1) * len(plan) + index, len(plan))
-            descend(loss, self.optimizer, rate, config.clip_value)
-            if self.average:
-                self.average.update_parameters(self.network)
+        for index, parts in zip(track(range(first, len(plan)), f"Epoch {number}"), batches, strict=True):
+            processes.wait()  # another process may have failed to read its batch
+            step = (number - 1) * len(plan) + index
+            for objective in self.learner.each_objective() if step == 0 else ():
+                objective.check(parts[0])
+            losses[index] = gradients(parts)
+            self.optimiser.step(share_of_rate(config, step, len(plan)))
+            if config.average_weights:
+                blend_into(self.result, self.learner, config.average_weights if step else 0)
             if (index + 1) % interval == 0:
-                self._read_losses(losses, plan, number)
+                self._finite_losses(losses, plan)
+            if any(
+                processes.gather(bool(stop.pending) or time.monotonic() - saved >= 60 * config.save_minutes)
+            ):
+                finished = self._checked(losses[: index + 1], plan)
+                self.partway = Partway(finished, time.monotonic() - started, _generators(self.device))
+                checkpoint()
+                processes.wait()
+                stop.deliver()
+                saved = time.monotonic()
+        return self._checked(losses, plan).double().mean(dim=0).tolist()
 
-        mean = sum(self._read_losses(losses, plan, number)) / len(plan)
-        # The last step's gradient can spoil the weights, and no later loss would show it.
-        if not all(weights.isfinite().all() for weights in self.network.parameters()):
-            raise self._not_finite("The weights are", len(plan) - 1, plan, number)
-        return mean
+    def _checked(self, losses: Tensor, plan: Plan) -> Tensor:
+        """The losses so far. The weights are checked too, since no loss shows what the last step did."""
+        whole = self._finite_losses(losses, plan)
+        if not all(weights.isfinite().all() for weights in self.learner.parameters()):
+            raise self._not_finite("The weights are", len(losses) - 1, plan)
+        return whole
 
-    def _read_losses(self, losses: Tensor, plan: Plan, epoch: int) -> list[float]:
-        """Each step's loss over all processes. It stops training at the first that is not finite."""
-        whole = sum_over_processes(losses).cpu() / processes.count()
-        if len(broken := (~whole.isfinite()).nonzero()):
-            raise self._not_finite("The loss is", int(broken[0]), plan, epoch)
-        return whole.tolist()
+    def _finite_losses(self, losses: Tensor, plan: Plan) -> Tensor:
+        """Each step's losses over all processes."""
+        whole = sum_over_processes(losses).to("cpu", copy=True)
+        if len(broken := (~whole[:, 0].isfinite()).nonzero()):
+            raise self._not_finite("The loss is", int(broken[0]), plan)
+        return whole
 
-    def _not_finite(self, subject: str, step: int, plan: Plan, epoch: int) -> LfanError:
-        stems = [self.batches.lessons[clip].file_stem for clip, _ in plan[step]]
+    def _not_finite(self, subject: str, step: int, plan: Plan) -> LfanError:
+        videos = [self.batches.lessons[clip].store_id for clip, _ in plan[step]]
         return LfanError(
-            f"{subject} not finite at step {step + 1} of epoch {epoch}, on the videos {some_of(stems)}. "
-            "Earlier checkpoints are kept. Check the store with `lfan inspect`, "
+            f"{subject} not finite at step {step + 1} of epoch {len(self.history) + 1}, on the videos "
+            f"{some_of(videos)}. Earlier checkpoints are kept. Check the store with `lfan inspect`, "
             "or lower training.lr in a new run."
         )
 
-    def _best(self) -> Epoch:
-        """On a tie, the later epoch: with a single validation video, all tie at zero."""
-        if not self.objectives.trains_decoder:
-            return self.history[-1]  # the decoder isn't being trained, so its captions say nothing
-        return max(reversed(self.history), key=lambda epoch: epoch.validation_score)
 
-    def _done(self) -> bool:
-        if not self.history:
-            return False
-        if not self.network.decoder:
-            return True
-        since_best = len(self.history) - self._best().epoch
-        return len(self.history) >= self.config.epochs or since_best >= (self.config.patience or math.inf)
+def _generators(device: torch.device) -> list[dict[str, Tensor]]:
+    module = torch if device.type == "cpu" else torch.get_device_module(device)
+    return processes.gather({device.type: module.get_rng_state()})
 
-    def _save_state(self) -> None:
-        self.run.save_state(
-            {
-                "weights": self.network.state_dict(),
-                "average": self.average.state_dict() if self.average else None,
-                "optimizer": self.optimizer.state_dict(),
-                "history": [asdict(epoch) for epoch in self.history],
-            }
-        )
 
-    def _publish(self) -> None:
-        """Everything here follows from the saved state, so after a kill it is simply done again."""
-        if self._best().epoch == len(self.history):
-            self.result.save(self.run.model, getattr(torch, self.config.saved_dtype))
-        write_json(self.run.history, [asdict(epoch) for epoch in self.history])
-
-    def _resume(self) -> None:
-        state = self.run.load_state()
-        self.network.load_state_dict(state["weights"])
-        if self.average:
-            self.average.load_state_dict(state["average"])
-        self.optimizer.load_state_dict(state["optimizer"])
-        self.history = [Epoch(**epoch) for epoch in state["history"]]
-        if processes.is_main():
-            self._publish()
-        log.info("Resuming after epoch %d.", len(self.history))
+def _restore_generator(generators: list[dict[str, Tensor]], device: torch.device) -> None:
+    """With other processes or devices than before, the generator stays as the epoch seeded it."""
+    if len(generators) == processes.count() and device.type in generators[0]:
+        module = torch if device.type == "cpu" else torch.get_device_module(device)
+        module.set_rng_state(generators[processes.rank()][device.type])

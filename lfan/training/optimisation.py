@@ -1,71 +1,72 @@
-"""An experiment's `training` section: the optimiser and its schedule. The defaults are the paper's."""
+"""The optimiser, its schedule, and the moving average of the weights."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any
 
 import torch
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
-from torch import nn
-from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
+from torch import Tensor, nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
-from lfan.config.schema import Config, Probability
-
-
-class TrainingConfig(Config):
-    epochs: PositiveInt = 60
-    patience: PositiveInt | None = None  # stop after this many epochs without a better validation score
-    videos_per_batch: PositiveInt = 32  # over all processes
-    captions_per_video: PositiveInt = 8
-    evaluation_batch: PositiveInt = 128
-    workers: NonNegativeInt = 0  # processes that read batches
-    cache_mib: NonNegativeInt = 2048  # of features, kept in each training process's memory
-    trackers: tuple[Literal["tensorboard", "wandb"], ...] = ()
-
-    lr: PositiveFloat = 1e-4
-    schedule: Literal["halving", "linear"] = "halving"
-    halve_every: PositiveInt = 5  # epochs
-    warmup: Probability = 0.0  # share of all steps
-    weight_decay: NonNegativeFloat = 0.0
-    clip_value: PositiveFloat = 10.0
-    average_weights: Probability | None = None  # keep a moving average with this decay a step, and use that
-
-    mixed_precision: bool = False  # compute in bfloat16, where the hardware has it
-    saved_dtype: Literal["float32", "float16"] = "float32"  # of the model folder's weights
+from lfan.training.config import TrainingConfig
 
 
-def build_optimizer(model: nn.Module, config: TrainingConfig) -> torch.optim.Optimizer:
-    """Adam, with decoupled weight decay on matrices, but not on biases, gains or a scan's rates."""
-    decayed: list[nn.Parameter] = []
-    free: list[nn.Parameter] = []
-    for name, parameter in model.named_parameters():
-        (free if parameter.ndim < 2 or name.endswith(("bias", "log_rates")) else decayed).append(parameter)
-    groups = [{"params": decayed, "weight_decay": config.weight_decay}, {"params": free, "weight_decay": 0.0}]
-    return torch.optim.AdamW(groups, lr=config.lr, fused=True)
+def is_decayed(name: str, weights: Tensor) -> bool:
+    """Weight decay applies to matrices, but not to biases, gains or a scan's rates."""
+    return weights.ndim >= 2 and not name.endswith(("bias", "log_rates"))
 
 
-class MovingAverage(AveragedModel):
-    """torch's update copies its count to the device at every step, which makes the host wait."""
+class Optimiser:
+    """AdamW on the `parameters` that are not frozen, each at the rate of the innermost part that holds it."""
 
-    def __init__(self, model: nn.Module, decay: float) -> None:
-        super().__init__(model)
-        self.blend = get_ema_multi_avg_fn(decay)
+    def __init__(self, parameters: Mapping[str, nn.Parameter], config: TrainingConfig) -> None:
+        self.config = config
+        groups: dict[tuple[float, bool], dict[str, nn.Parameter]] = {}
+        for name, parameter in parameters.items():
+            if parameter.requires_grad:
+                parts = [part for part in config.part_lr if f"{name}.".startswith(f"{part}.")]
+                rate = config.part_lr[max(parts, key=len)] if parts else config.lr
+                groups.setdefault((rate, is_decayed(name, parameter)), {})[name] = parameter
+        self.rates = [rate for rate, _ in groups]
+        self.parameters = {name: each for group in groups.values() for name, each in group.items()}
+        settings = [
+            {"params": list(group.values()), "weight_decay": config.weight_decay * decayed}
+            for (_, decayed), group in groups.items()
+        ]
+        self.adam = torch.optim.AdamW(settings, fused=True)
 
-    @torch.no_grad()
-    def update_parameters(self, model: nn.Module) -> None:
-        if self.n_averaged == 0:
-            self.module.load_state_dict(model.state_dict())
-        else:
-            self.blend([*self.module.parameters()], [*model.parameters()], None)
-            for own, newest in zip(self.module.buffers(), model.buffers(), strict=True):
-                own.copy_(newest)
-        self.n_averaged += 1
+    def step(self, share_of_rate: float = 1.0) -> None:
+        """Apply the accumulated gradients, and clear them."""
+        for group, rate in zip(self.adam.param_groups, self.rates, strict=True):
+            group["lr"] = rate * share_of_rate
+        nn.utils.clip_grad_value_(self.parameters.values(), self.config.clip_value)
+        self.adam.step()
+        self.adam.zero_grad()
+
+    def state_dict(self) -> dict[str, Any]:
+        """Adam's moments by parameter name, so that they don't depend on how parameters are grouped."""
+        return {
+            name: self.adam.state[each] for name, each in self.parameters.items() if each in self.adam.state
+        }
+
+    def load_state_dict(self, moments: Mapping[str, Any]) -> None:
+        state = {number: moments[name] for number, name in enumerate(self.parameters) if name in moments}
+        self.adam.load_state_dict(self.adam.state_dict() | {"state": state})
 
 
-def learning_rate(config: TrainingConfig, step: int, steps_per_epoch: int) -> float:
-    """A function of the step alone, counted from 0, so that resuming needs no scheduler state."""
+def share_of_rate(config: TrainingConfig, step: int, steps_per_epoch: int) -> float:
+    """The schedule. It is a function of the step alone, counted from 0, so it has no state to save."""
     total = config.epochs * steps_per_epoch
     warmup = int(config.warmup * total)
     if step < warmup:
-        return config.lr * (step + 1) / warmup
+        return (step + 1) / warmup
     if config.schedule == "linear":
-        return config.lr * (total - step) / (total - warmup)
-    return config.lr * 0.5 ** (step // steps_per_epoch // config.halve_every)
+        return (total - step) / (total - warmup)
+    return 0.5 ** (step // steps_per_epoch // config.halve_every)
+
+
+@torch.no_grad()
+def blend_into(average: nn.Module, newest: nn.Module, decay: float) -> None:
+    """One step of an exponential moving average. Buffers, such as BatchNorm's statistics, are copied."""
+    get_ema_multi_avg_fn(decay)([*average.parameters()], [*newest.parameters()], None)
+    for own, other in zip(average.buffers(), newest.buffers(), strict=True):
+        own.copy_(other)

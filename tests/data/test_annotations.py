@@ -8,9 +8,10 @@ import lfan
 from lfan.apps.density.instances import read_spans
 from lfan.data.annotations.records import read_records
 from lfan.data.clips import Span, group_by_video
-from lfan.data.dataset import DataConfig, read_splits
+from lfan.data.config import DataConfig
 from lfan.data.ids import read_id_map
 from lfan.data.matching import match_files
+from lfan.data.splits import read_splits
 from lfan.runtime.errors import LfanError
 from lfan.video.discovery import find_videos
 

@@ -18,7 +18,9 @@ def test_an_epoch_gives_every_caption_once_beside_its_own_video():
     # Clip n has n + 1 frames, all of the value n.
     reader = SimpleNamespace(read=lambda stem: {"only": Features(np.full((int(stem) + 1, 1), int(stem)))})
     encoded = [[vocabulary.encode(text, 5) for text in clip.captions] for clip in clips]
-    batches = TrainingBatches([Lesson(str(n), each, each, []) for n, each in enumerate(encoded)], reader)
+    batches = TrainingBatches(
+        [Lesson(str(n), str(n), each, each, []) for n, each in enumerate(encoded)], reader, pad=0
+    )
 
     seen, rows = Counter(), 0
     for groups in batches.plan(videos=3, captions_per_video=4, chance=np.random.default_rng(0)):

@@ -11,7 +11,8 @@ import pytest
 
 from lfan.data.annotations.records import read_records
 from lfan.text.splitting import Splitter
-from lfan.text.vocabulary import END, SPECIAL_TOKENS, TextConfig, Vocabulary
+from lfan.text.vocabulary import SPECIAL_TOKENS, TextConfig, Vocabulary
+from tests.builders import END
 
 PIECES = [
     *("a", "Cat", "null", "NA", "007", "1e5", "Straße", "gru\u0308n", "İ", "他", "四岁", "बिल्ली", "🙂"),

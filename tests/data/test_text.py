@@ -10,9 +10,9 @@ from tokenizers import BertWordPieceTokenizer
 
 from lfan.runtime.errors import LfanError
 from lfan.text.splitting import Splitter
-from lfan.text.vocabulary import END, UNKNOWN, TextConfig, Vocabulary
+from lfan.text.vocabulary import TextConfig, Vocabulary
 from lfan.text.word_vectors import load_word_vectors
-from tests.builders import tiny_model
+from tests.builders import END, UNKNOWN, tiny_model
 
 GLOVE = Path(datapath("test_glove.txt"))  # real GloVe vectors, 50 wide
 

@@ -14,8 +14,8 @@ import pytest
 import yaml
 
 import lfan
-from lfan.inference.predict import rank_captions
-from lfan.inference.saved_model import SavedModel
+from lfan.runs.building import restore_captioner
+from lfan.runs.saved_model import SavedModel
 from lfan.store.folder import Store, StoreReader
 from tests.builders import write_yaml
 
@@ -78,9 +78,9 @@ def test_the_run_captions_raw_video_as_recorded():
 
 
 def test_the_model_folder_captions_stored_features_as_recorded():
-    model, videos = SavedModel.load(Path("model")), stored_videos()
+    model, videos = SavedModel.read(Path("model")), stored_videos()
     for video_id, (caption, score) in read("recorded.json")["model"].items():
-        best = rank_captions(model, [videos[video_id]], model.description.search)[0][0]
+        best = restore_captioner(model).rank([videos[video_id]], model.description.search)[0][0]
         assert (best.text, best.score) == (caption, pytest.approx(score, abs=1e-3))
 
 

@@ -12,8 +12,7 @@ from lfan.decoding.search import SearchConfig, beam_search, sample, surprise_of_
 from lfan.decoding.search import search as search_and_sample
 from lfan.models.decoders import DECODERS
 from lfan.structures import SpecialIds
-from lfan.text.vocabulary import END, PAD, START, UNKNOWN
-from tests.builders import map_streams, random_streams, tiny_model
+from tests.builders import END, PAD, START, UNKNOWN, map_streams, random_streams, tiny_model
 
 every_decoder = pytest.mark.parametrize("decoder", DECODERS.built_in)
 

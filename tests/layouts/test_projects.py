@@ -8,10 +8,11 @@ import pytest
 
 import lfan
 from lfan.data.annotations.records import read_records
-from lfan.data.dataset import SPLITS, DataConfig, open_features
+from lfan.data.config import DataConfig, open_features
+from lfan.data.corpus import CorpusPlan
+from lfan.data.splits import SPLITS
+from lfan.runs.experiment import Experiment
 from lfan.runtime.errors import LfanError
-from lfan.training.corpus import CorpusPlan
-from lfan.training.experiment import Experiment
 from tests.builders import TINY_PARTS, tiny_model_config, write_yaml
 from tests.layouts import projects
 from tests.layouts.projects import COUNT, PROJECTS, caption, write_joined, write_pickle, write_regions
@@ -20,7 +21,7 @@ EXPERIMENTS = Path(__file__).parents[2] / "experiments"
 
 
 def corpus_of(data, root):
-    return CorpusPlan(Experiment.parse({"data": data}, "test"), root, root / "run", SPLITS).extract()
+    return CorpusPlan(DataConfig.parse(data, "test"), None, root, root / "run").extract("cpu")
 
 
 def assert_captions_meet_their_features(corpus):

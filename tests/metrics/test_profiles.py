@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from lfan.metrics.cider import Cider, Rarity, agreement
-from lfan.metrics.profiles import Profiles
+from lfan.retrieval.profiles import Profiles
 
 
 @pytest.fixture(params=range(3))

@@ -7,8 +7,7 @@ from torch.nn import functional as F
 from lfan.decoding.search import SearchConfig, search
 from lfan.models.decoders import DECODERS
 from lfan.models.ops.packing import Packing
-from lfan.text.vocabulary import END, PAD
-from tests.builders import random_streams, random_targets, tiny_model
+from tests.builders import END, PAD, random_streams, random_targets, tiny_model
 
 pytestmark = pytest.mark.parametrize("decoder", DECODERS.built_in)
 

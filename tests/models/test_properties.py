@@ -12,8 +12,7 @@ from lfan.models.decoders.transformer import TransformerDecoder
 from lfan.models.encoders import ENCODERS
 from lfan.runtime.errors import LfanError
 from lfan.structures import Stream
-from lfan.text.vocabulary import START
-from tests.builders import SHAPES, map_streams, random_streams, random_targets, tiny_model
+from tests.builders import SHAPES, START, map_streams, random_streams, random_targets, tiny_model
 
 BASELINE = {"graph": None} | dict.fromkeys(["fusion", "bilstm", "positions", "latent", "alignment"], False)
 DECODER_KINDS = {

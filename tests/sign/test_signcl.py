@@ -86,4 +86,9 @@ def test_the_loss_imports_nothing_else_of_the_toolkit():
         "import sys; from lfan import signcl_loss; print(*sorted(m for m in sys.modules if m[:5] == 'lfan.'))"
     )
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert modules == ["lfan.objectives", "lfan.objectives.signcl", "lfan.runtime", "lfan.runtime.errors"]
+    assert modules == [
+        "lfan.objectives",
+        "lfan.objectives.signcl_loss",
+        "lfan.runtime",
+        "lfan.runtime.errors",
+    ]

@@ -7,11 +7,11 @@ import pytest
 import torch
 
 import lfan
-from lfan.inference.saved_model import SavedModel
+from lfan.runs.opening import open_run
+from lfan.runs.run import Run
 from lfan.runtime.errors import LfanError
 from lfan.store.per_video import PerVideoReader
-from lfan.training.evaluation import open_run
-from lfan.training.run import Run
+from tests.builders import load_network
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def test_translation_is_scored_by_sacrebleu_and_says_so(sign_run):
 
 
 def test_joined_sequences_keep_to_their_split_and_their_spans(sign_run, signs):
-    _, _, corpus = open_run(Run(sign_run.run), ["train", "validation", "test"])
+    corpus = open_run(Run(sign_run.run), ["train", "validation", "test"]).corpus
     with h5py.File(signs / "signs.hdf5") as file:
         for split, numbers in {
             "train": range(16),
@@ -49,7 +49,7 @@ def test_pretraining_with_signcl_alone_then_fine_tuning(train):
 
     start = [f"start_from.run={pretrained}", "start_from.parts=[encoder]"]
     tuned = train("tuned", *start, "seed=1", "training.epochs=1", "training.lr=1e-9")
-    before, after = SavedModel.load(pretrained).network, SavedModel.load(tuned).network
+    before, after = load_network(pretrained), load_network(tuned)
     torch.testing.assert_close([*after.encoder.parameters()], [*before.encoder.parameters()])
     assert not torch.allclose(after.decoder.embedding.weight, before.decoder.embedding.weight, atol=1e-3)
 

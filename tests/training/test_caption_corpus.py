@@ -11,15 +11,13 @@ from torch.nn import functional as F
 import lfan
 from lfan.data.batches import stack_videos, to_device
 from lfan.decoding.search import search
-from lfan.extraction.caption_keys import CaptionEmbedder
-from lfan.inference.predict import rank_captions
-from lfan.inference.saved_model import SavedModel
-from lfan.models.retrieval import Retrieval
+from lfan.retrieval.index import RetrievalIndex
+from lfan.retrieval.keys import CaptionEmbedder
+from lfan.runs.opening import open_run
+from lfan.runs.run import Run
+from lfan.runs.saved_model import SavedModel
 from lfan.runtime.errors import LfanError
-from lfan.text.vocabulary import END
-from lfan.training.evaluation import open_run
-from lfan.training.run import Run
-from tests.builders import TINY_EXPERIMENT, tiny_model_config, write_yaml
+from tests.builders import END, TINY_EXPERIMENT, load_network, tiny_model_config, write_yaml
 
 RETRIEVAL = {"stream": "clip", "neighbours": 3, "width": 8}
 TEXT_ONLY = ("caption_corpus.text_only=true", "model.retrieval.bridge=mix")
@@ -81,16 +79,17 @@ def test_a_key_is_the_mean_of_the_models_unit_text_embeddings(tiny_clip, tmp_pat
 
 @pytest.mark.parametrize("decoder", ["recurrent", "transformer"])
 def test_a_training_clip_never_retrieves_its_own_captions(train, monkeypatch, drawn_rows, decoder):
-    calls, nearest = [], Retrieval.nearest
+    calls, look_up = [], RetrievalIndex.forward
 
-    def watched(self, query, own):
-        found = nearest(self, query, own)
-        calls.extend(zip(own.tolist(), found[1].tolist(), strict=True) if self.training else ())
-        return found
+    def watched(self, streams, video_ids):
+        lookup = look_up(self, streams, video_ids)
+        found = [[self.entry_ids[entry] for entry in row] for row in self.nearest(lookup)[1].tolist()]
+        calls.extend(zip(video_ids, found, strict=True) if self.training else ())
+        return lookup
 
-    monkeypatch.setattr(Retrieval, "nearest", watched)
+    monkeypatch.setattr(RetrievalIndex, "forward", watched)
     train(f"model.decoder.type={decoder}", "model.decoder.width=12", "model.retrieval.neighbours=50")
-    everyone = set(range(sum(row["split"] == "train" for row in drawn_rows)))
+    everyone = {row["video_id"] for row in drawn_rows if row["split"] == "train"}
     assert {own for own, _ in calls} == everyone
     assert all(set(found) == everyone - {own} for own, found in calls)
 
@@ -98,7 +97,7 @@ def test_a_training_clip_never_retrieves_its_own_captions(train, monkeypatch, dr
 def test_held_out_videos_are_left_out_of_the_corpus(train, corpus, drawn_rows):
     result = train(corpus({row["video_id"]: row["captions"] for row in drawn_rows}))
     training = [row["video_id"] for row in drawn_rows if row["split"] == "train"]
-    assert list(SavedModel.load(result.run).entries) == training
+    assert list(SavedModel.read(result.run).bank.entries) == training
 
 
 def test_the_baseline_answers_with_a_caption_of_another_video(train, corpus, drawn, drawn_rows):
@@ -114,7 +113,7 @@ def test_text_only_training_reads_no_caption_of_a_video_and_stores_none(train, i
     result = train(invented, *TEXT_ONLY, "training.epochs=15")
     words = {word for text in result.test.captions.values() for word in text.split()}
     assert "kite" in words
-    assert "moves" not in SavedModel.load(result.run).vocabulary.words
+    assert "moves" not in SavedModel.read(result.run).vocabulary.words
     assert not any(b"kite flies" in file.read_bytes() for file in (result.run / "model").iterdir())
     captioner = lfan.Captioner.from_pretrained(result.run / "model")
     assert captioner.caption(drawn / "test0001.mp4") == result.test.captions["test0001"]
@@ -124,22 +123,22 @@ def test_a_text_only_decoder_learns_to_read_its_key(train, invented):
     bridge = ("model.retrieval.bridge=query", "model.retrieval.neighbours=null", "model.retrieval.noise=0.1")
     longer = ("training.epochs=60", "training.captions_per_video=1", "model.encoder.dropout=0")
     run = train(invented, TEXT_ONLY[0], *bridge, *longer).run
-    model = SavedModel.load(run)
-    model.network.load_state_dict(Run(run).load_state()["weights"])  # the last epoch
-    encoded = model.network.eval().encode({}, torch.arange(len(model.entries)))
-    best = search(model.network.decoder, encoded, model.description.search).tokens[:, 0].tolist()
-    assert [model.vocabulary.decode(row[1:2]) for row in best] == list(model.entries)
+    model, network = SavedModel.read(run), load_network(run)
+    network.load_state_dict(Run(run).load_state()["weights"])  # the last epoch
+    encoded = network.encode({}, list(model.bank.entries))
+    best = search(network.decoder, encoded, model.description.search).tokens[:, 0].tolist()
+    assert [model.vocabulary.decode(row[1:2]) for row in best] == list(model.bank.entries)
 
 
 def test_fine_tuning_goes_on_from_a_text_only_model(train, invented):
     text = train(invented, *TEXT_ONLY, out="text")
     tuned = train(invented, TEXT_ONLY[1], f"start_from.run={text.run}", "training.lr=1e-9")
-    before, after = (SavedModel.load(each.run).network.state_dict() for each in (text, tuned))
+    before, after = (load_network(each.run).state_dict() for each in (text, tuned))
     torch.testing.assert_close(after, before, rtol=0, atol=1e-6)
 
 
 def test_keys_are_centred_unit_vectors(train, invented):
-    keys = SavedModel.load(train(invented, "model.decoder=null").run).network.retrieval.keys
+    keys = load_network(train(invented, "model.decoder=null").run).retrieval.keys
     torch.testing.assert_close(keys, F.normalize(keys))
     assert (keys @ keys.T).min() < 0  # uncentred, a model's embeddings all point one way
 
@@ -159,12 +158,12 @@ def test_a_corpus_that_cannot_work_is_refused(train, override, message):
 
 def test_retrieved_consensus_prefers_what_the_nearest_entries_say(train):
     run = train("search.consensus=retrieved", "search.samples=20").run
-    _, model, corpus = open_run(Run(run), ["test"])
+    _, model, captioner, corpus = open_run(Run(run), ["test"])
     videos = [corpus.reader.read(clip.file_stem) for clip in corpus.splits["test"]]
-    index, own = model.network.retrieval, torch.full([len(videos)], -1)
-    _, nearest = index.nearest(index.query(to_device(stack_videos(videos), model.device), own), own)
-    for ranked, entries in zip(rank_captions(model, videos, model.description.search), nearest, strict=True):
-        scores = model.profiles.scores(
+    index = captioner.network.retrieval
+    _, nearest = index.nearest(index(to_device(stack_videos(videos), captioner.device)))
+    for ranked, entries in zip(captioner.rank(videos, model.description.search), nearest, strict=True):
+        scores = model.bank.profiles.scores(
             [(*each.tokens, END) for each in ranked], entries.tolist(), model.rarity
         )
         assert [each.score for each in ranked] == pytest.approx(sorted(100 * scores, reverse=True))

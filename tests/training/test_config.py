@@ -4,9 +4,10 @@ import pytest
 
 from lfan.config.loading import load_yaml
 from lfan.extraction.recipe import Recipe
+from lfan.runs.experiment import Experiment
 from lfan.runtime.errors import LfanError
-from lfan.training.experiment import Experiment
-from lfan.training.optimisation import TrainingConfig, learning_rate
+from lfan.training.config import TrainingConfig
+from lfan.training.optimisation import share_of_rate
 from tests.builders import write_yaml
 
 ROOT = Path(__file__).parents[2]
@@ -90,14 +91,14 @@ def test_an_unsound_file_is_refused(tmp_path, text, message):
 
 
 def test_schedules():
-    assert [learning_rate(TrainingConfig(), step, 10) for step in (0, 49, 50, 100)] == [
+    assert [1e-4 * share_of_rate(TrainingConfig(), step, 10) for step in (0, 49, 50, 100)] == [
         1e-4,
         1e-4,
         5e-5,
         2.5e-5,
     ]
     linear = TrainingConfig(epochs=2, lr=1, schedule="linear", warmup=0.34)
-    assert [learning_rate(linear, step, 3) for step in range(6)] == [0.5, 1, 1, 0.75, 0.5, 0.25]
+    assert [share_of_rate(linear, step, 3) for step in range(6)] == [0.5, 1, 1, 0.75, 0.5, 0.25]
 
 
 @pytest.mark.parametrize(("encoder", "graph"), [("baseline", None), ("gcn", "gcn"), ("gat", "gat")])

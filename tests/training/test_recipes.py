@@ -9,11 +9,12 @@ from safetensors.torch import load_file
 import lfan
 from lfan.decoding.search import SearchConfig, sample, surprise_of_samples
 from lfan.metrics.cider import Rarity
-from lfan.objectives.losses import SelfCritical
-from lfan.text.vocabulary import END, PAD, TextConfig
+from lfan.objectives.base import Task
+from lfan.objectives.self_critical import SelfCritical
+from lfan.runs.run import Run
+from lfan.text.vocabulary import TextConfig, Vocabulary
 from lfan.training.lessons import most_agreed, without_openings
-from lfan.training.run import Run
-from tests.builders import random_streams, tiny_model
+from tests.builders import END, PAD, random_streams, tiny_model
 from tests.training.test_training import assert_same_training, interrupt, on_call
 
 REFERENCES = [[[4, 5, 6, END], [4, 5, 7, END]], [[8, 9, END]], [[10, 4, END]]]
@@ -25,51 +26,60 @@ def train(experiment, tmp_path):
 
 
 @pytest.fixture
-def model():
-    return SimpleNamespace(
-        network=tiny_model({"type": "mean_pool"}, {"type": "transformer", "layers": 1}),
-        description=SimpleNamespace(search=SearchConfig(max_tokens=4)),
-        rarity=Rarity.of([*REFERENCES, [[10, 10, END]]]),
-        device=torch.device("cpu"),
+def network():
+    return tiny_model({"type": "mean_pool"}, {"type": "transformer", "layers": 1})
+
+
+@pytest.fixture
+def objective():
+    task = Task(
+        None, Vocabulary([]), (), SearchConfig(max_tokens=4), Rarity.of([*REFERENCES, [[10, 10, END]]])
     )
+    return SelfCritical(SelfCritical.Config(samples=16), task)
 
 
-def test_the_reward_prefers_a_sentence_that_ends_where_the_references_do(model):
+def test_the_reward_prefers_a_sentence_that_ends_where_the_references_do(objective):
     tokens = torch.tensor([[[4, 5, 6, END, PAD], [4, 5, 6, 10, END]]])
-    whole, dangling = SelfCritical.rewards(model, tokens, SimpleNamespace(references=REFERENCES[:1]))[0]
+    whole, dangling = objective.rewards(tokens, REFERENCES[:1])[0]
     without_end = [[[token for token in each if token != END] for each in REFERENCES[0]]]
-    plain = SelfCritical.rewards(
-        model, tokens.masked_fill(tokens == END, PAD), SimpleNamespace(references=without_end)
-    )[0]
+    plain = objective.rewards(tokens.masked_fill(tokens == END, PAD), without_end)[0]
     assert dangling / whole < plain[1] / plain[0] < 1
 
 
 @torch.no_grad()
-def test_the_gradient_is_taken_of_the_chances_with_which_sentences_are_drawn(model):
-    search, encoded = SearchConfig(max_tokens=2), model.network.encode(random_streams(videos=1))
-    drawn = sample(model.network.decoder, encoded, search, torch.rand(3, 1, 20_000)).tokens[0]
+def test_the_gradient_is_taken_of_the_chances_with_which_sentences_are_drawn(network):
+    search, encoded = SearchConfig(max_tokens=2), network.encode(random_streams(videos=1))
+    drawn = sample(network.decoder, encoded, search, torch.rand(3, 1, 20_000)).tokens[0]
     sentences, counts = drawn.unique(dim=0, return_counts=True)
-    logits = model.network.token_logits(encoded, sentences[None])
-    surprise = surprise_of_samples(logits, sentences[None], search, model.network.decoder.special_ids)
+    logits = network.token_logits(encoded, sentences[None])
+    surprise = surprise_of_samples(logits, sentences[None], search, network.decoder.special_ids)
     chances = torch.zeros(sentences.shape).masked_scatter(sentences != PAD, -surprise).sum(dim=1).exp()
     torch.testing.assert_close(chances, counts / len(drawn), rtol=0, atol=0.01)
     assert chances.sum() == pytest.approx(1, abs=0.005)
 
 
-def test_self_critical_steps_alone_raise_the_expected_reward(model):
+def test_self_critical_steps_alone_raise_the_expected_reward(network, objective):
     streams, batch = random_streams(), SimpleNamespace(references=REFERENCES, targets=torch.zeros(3, 1, 1))
 
     def expected_reward():
-        encoded, search = model.network.encode(streams), model.description.search
-        tokens = sample(model.network.decoder, encoded, search, torch.rand(5, 3, 200)).tokens
-        return SelfCritical.rewards(model, tokens, batch).mean()
+        encoded, search = network.encode(streams), objective.search
+        tokens = sample(network.decoder, encoded, search, torch.rand(5, 3, 200)).tokens
+        return objective.rewards(tokens, REFERENCES).mean()
 
-    before, optimizer = expected_reward(), torch.optim.Adam(model.network.parameters(), 0.01)
+    before, optimizer = expected_reward(), torch.optim.Adam(network.parameters(), 0.01)
     for _ in range(40):
         optimizer.zero_grad()
-        SelfCritical(samples=16).loss(model, model.network.encode(streams), batch).backward()
+        objective(network, network.encode(streams), batch).backward()
         optimizer.step()
     assert expected_reward() > 2 * before
+
+
+def test_sampling_first_under_autocast_leaves_no_decoder_weight_without_a_gradient(network, objective):
+    batch = SimpleNamespace(references=REFERENCES, targets=torch.zeros(3, 1, 1))
+    with torch.autocast("cpu", torch.bfloat16):
+        loss = objective(network, network.encode(random_streams()), batch)
+    loss.backward()
+    assert [name for name, each in network.decoder.named_parameters() if each.grad is None] == []
 
 
 def test_the_saved_model_is_the_moving_average_of_each_steps_weights(train, monkeypatch):

@@ -10,12 +10,13 @@ from safetensors.torch import load_file
 from torch.utils.data import DataLoader
 
 import lfan
-from lfan.inference.saved_model import SavedModel
 from lfan.metrics.coco import CocoScorer
 from lfan.models.captioning import CaptioningModel
+from lfan.runs.run import Run
+from lfan.runs.saved_model import SavedModel
 from lfan.runtime.errors import LfanError
 from lfan.store.folder import StoreReader
-from lfan.training.run import Run
+from tests.builders import load_network
 
 
 @pytest.fixture
@@ -127,7 +128,7 @@ def test_loader_workers_change_nothing(train, run, trained, monkeypatch, start_m
 def test_test_captions_reach_neither_the_vocabulary_nor_the_checkpoint(train, run, trained, edited):
     train(edited(lambda row: row | {"captions": ["zebra crossing"]} if row["split"] == "test" else row))
     assert_same_training(run, trained.run)
-    assert "zebra" not in SavedModel.load(run).vocabulary.words
+    assert "zebra" not in SavedModel.read(run).vocabulary.words
 
 
 def test_training_on_a_device_gives_a_model_for_the_cpu(train, run, device):
@@ -173,7 +174,7 @@ def test_a_non_finite_loss_stops_training_and_keeps_the_checkpoint(train, run, m
     on_call(monkeypatch, CaptioningModel, "token_logits", 10, lambda logits: logits * torch.nan)
     with pytest.raises(LfanError, match="loss is not finite at step 2 of epoch 2, on the videos 'train0"):
         train()
-    assert all(weights.isfinite().all() for weights in SavedModel.load(run).network.parameters())
+    assert all(weights.isfinite().all() for weights in load_network(run).parameters())
 
 
 def test_weights_spoilt_by_an_epochs_last_gradient_are_not_saved(train, run, monkeypatch):
@@ -221,8 +222,8 @@ def test_a_complete_store_needs_no_videos(train, run, trained):
 def test_word_vectors_seed_the_embedding(train, run):
     vectors = f"text.word_vectors={datapath('test_glove.txt')}"
     train(vectors, "model.decoder.embedding_width=50", "training.epochs=1", "training.lr=1e-9")
-    model = SavedModel.load(run)
-    the = model.network.decoder.embedding.weight[model.vocabulary.ids["the"]]
+    model = SavedModel.read(run)
+    the = model.weights["decoder.embedding.weight"][model.vocabulary.ids["the"]]
     assert the[:3].tolist() == pytest.approx([0.418, 0.24968, -0.41242])
 
 

@@ -10,12 +10,13 @@ import torch
 
 import lfan
 from lfan.cli import main
+from lfan.decoding.captioner import FeatureCaptioner
 from lfan.decoding.search import sample
+from lfan.runs.run import Run
 from lfan.runtime import processes
 from lfan.runtime.errors import LfanError
 from lfan.store.folder import StoreReader
-from lfan.training import evaluation
-from lfan.training.run import Run
+from lfan.training.learner import Gradients
 
 
 class Stop(Exception):
@@ -24,25 +25,21 @@ class Stop(Exception):
 
 def first_step(experiment, overrides, out):
     """The gradients and BatchNorm's statistics, as they are when the optimiser is first called."""
-    found = {}
+    found, accumulate = {}, Gradients.__call__
 
-    def stop(network, _):
-        def step():
-            found.update({name: each.grad for name, each in network.named_parameters()})
-            found.update(network.named_buffers())
-            raise Stop
-
-        optimizer = torch.optim.SGD(network.parameters())
-        optimizer.step = step
-        return optimizer
+    def stop(gradients, parts):
+        accumulate(gradients, parts)
+        found.update({name: each.grad for name, each in gradients.learner.named_weights().items()})
+        found.update(gradients.learner.model.named_buffers())
+        raise Stop
 
     def sample_alike(decoder, encoded, config, draws):
         fixed = torch.rand(len(draws), 1, draws.shape[-1], generator=torch.Generator().manual_seed(0))
         return sample(decoder, encoded, config, fixed)
 
     with (
-        patch("lfan.training.loop.build_optimizer", stop),
-        patch("lfan.objectives.losses.sample", sample_alike),
+        patch.object(Gradients, "__call__", stop),
+        patch("lfan.objectives.self_critical.sample", sample_alike),
         suppress(Stop),
     ):
         lfan.train(experiment, overrides, out=out)
@@ -80,7 +77,7 @@ def work(folder, experiment, gradient_cases):
         seen["main's error"] = message_of(lambda: train("resumed"))
     train("resumed")
 
-    with watch(evaluation, "caption_features") as captioned:
+    with watch(FeatureCaptioner, "rank") as captioned:
         seen["evaluated"] = vars(lfan.evaluate(folder / "jolted", meteor=False))
     seen["captioned"] = [name for call in captioned.call_args_list for name in call.args[-1]]
 

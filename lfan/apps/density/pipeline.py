@@ -16,12 +16,16 @@ from lfan.data.annotations.records import read_records, split_name
 from lfan.data.batches import stack_videos, to_device
 from lfan.data.clips import Clip, group_by_video
 from lfan.data.matching import match_files
+from lfan.decoding.captioner import DecodingCaptioner
+from lfan.io.tensors import blaming
+from lfan.objectives.gloss_ctc import GlossHead
+from lfan.runs.opening import open_run
+from lfan.runs.run import HEADER, Run
+from lfan.runs.saved_model import WEIGHTS
 from lfan.runtime.errors import LfanError, some_of
 from lfan.store.folder import Store, StoreReader
 from lfan.store.layouts import find_files
 from lfan.store.per_video import PerVideoReader
-from lfan.training.evaluation import open_run
-from lfan.training.run import HEADER, Run
 
 HELD_OUT = ("validation", "test")
 
@@ -96,7 +100,7 @@ def _stored(path: Path, stream: str | None, clips: Sequence[Clip]) -> Callable[[
             raise LfanError(f"Choose a --stream of {path}: {', '.join(streams)}.")
         reader = StoreReader(Store(path), chosen)
     found, missing = match_files(clips, reader.fingerprints(), {})
-    stems = {clip.video_id: clip.file_stem for clip in found}
+    stems = {clip.video_id: clip.store_id for clip in found}
     if missing:
         raise LfanError(
             f"{path} has no features for {some_of(missing)}. Extract them, or remove their labels."
@@ -114,18 +118,20 @@ def _stored(path: Path, stream: str | None, clips: Sequence[Clip]) -> Callable[[
 
 
 def _encoded(run: Run, splits: Sequence[str]) -> tuple[list[Clip], Callable[[Clip], Frames], dict[str, int]]:
-    _, model, corpus = open_run(run, splits)
-    network = model.network
+    _, saved, captioner, corpus = open_run(run, splits)
+    if not isinstance(captioner, DecodingCaptioner):
+        raise LfanError(f"{run.path} only retrieves, so it has no encoder. Name a trained run, or its store.")
+    network, glosses, head = captioner.network, saved.description.glosses, None
+    if weights := saved.weights_below(GlossHead.SAVED_AS):
+        head = GlossHead(network.encoder.widths.frames, len(glosses)).to(captioner.device)
+        with blaming(saved.folder / WEIGHTS):
+            head.load_state_dict(weights)
 
     @torch.no_grad()
     def frames_of(clip: Clip) -> Frames:
-        streams = to_device(stack_videos([corpus.reader.read(clip.file_stem)]), model.device)
+        streams = to_device(stack_videos([corpus.reader.read(clip.store_id)]), captioner.device)
         frames = network.encode(streams).frames
-        scores = network.gloss_head(frames)[0].cpu().numpy() if network.gloss_head else None
-        return Frames(frames.values[0].cpu().numpy(), scores)
+        return Frames(frames.values[0].cpu().numpy(), head(frames)[0].cpu().numpy() if head else None)
 
-    return (
-        [clip for clips in corpus.splits.values() for clip in clips],
-        frames_of,
-        model.description.gloss_ids(),
-    )
+    clips = [clip for clips in corpus.splits.values() for clip in clips]
+    return clips, frames_of, {gloss: number for number, gloss in enumerate(glosses, start=1)}

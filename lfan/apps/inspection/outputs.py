@@ -39,14 +39,13 @@ def describe_store(path: Path) -> dict[str, Any]:
 
 
 def describe_run(path: Path) -> dict[str, Any]:
-    from lfan.training.experiment import Experiment  # these import torch
-    from lfan.training.run import Run
+    from lfan.runs.run import Run  # it imports torch
 
     run = Run(path)
     report = {"kind": "run", **run.header(), "epochs": 0}
     problems: list[str] = []
     with _noting(problems):
-        Experiment.load(run.config)
+        run.experiment()
     with _noting(problems):
         if run.history.exists():
             if not isinstance(history := read_json(run.history), list):
@@ -74,12 +73,13 @@ def describe_sweep(path: Path) -> dict[str, Any]:
 
 
 def describe_model(path: Path) -> dict[str, Any]:
-    from lfan.inference.saved_model import SavedModel  # it imports torch
+    from lfan.runs.building import parameter_count  # these import torch
+    from lfan.runs.saved_model import SavedModel
 
-    model = SavedModel.load(path)
+    model = SavedModel.read(path)
     recipe = model.description.plain()["recipe"]
     return {
-        "parameters": model.parameter_count(),
+        "parameters": parameter_count(model),
         "words": len(model.vocabulary.words),
         "recipe": recipe,
         "captions_raw_video": recipe is not None,

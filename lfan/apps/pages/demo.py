@@ -15,8 +15,8 @@ from lfan.apps.captioner import VideoModel
 from lfan.apps.pages import ASSETS
 from lfan.apps.pages.view import clip_view
 from lfan.apps.subtitles import SUBTITLE_FORMATS
-from lfan.inference.pretrained import load_model
 from lfan.io.files import write_text
+from lfan.runs.pretrained import load_model
 from lfan.runtime.errors import LfanError
 from lfan.video.reader import Video
 
@@ -102,11 +102,11 @@ def _page(model: VideoModel, max_upload_mb: int) -> Any:
 def _result(model: VideoModel, video: Video) -> str:
     features = model.features(video)
     ranked = model.rank(features)[:ALTERNATIVES]
-    view = json.dumps(clip_view(model.saved, features, ranked[0].tokens, video))
+    view = json.dumps(clip_view(model.captioner, features, ranked[0].tokens, video))
     others = "".join(
         f"<li>{html.escape(each.text)} <small>({each.score:.2f})</small></li>" for each in ranked
     )
-    score = "agreement" if model.saved.description.search.consensus else "score"
+    score = "agreement" if model.search.consensus else "score"
     return (
         f"<h2>{html.escape(ranked[0].text)}</h2>"
         f'<lfan-viewer data-view="{html.escape(view)}"></lfan-viewer>'

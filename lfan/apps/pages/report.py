@@ -11,8 +11,8 @@ from lfan.apps.pages.sweep_report import describe_sweep
 from lfan.apps.sweeps.header import HEADER as SWEEP_HEADER
 from lfan.data.annotations.records import split_name
 from lfan.io.files import write_text
+from lfan.runs.run import Run
 from lfan.runtime.errors import LfanError
-from lfan.training.run import Run
 
 
 def report(

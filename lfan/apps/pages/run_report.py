@@ -12,14 +12,15 @@ import numpy as np
 from lfan.apps.pages import charts
 from lfan.apps.pages.scored import ScoredRun
 from lfan.apps.pages.view import clip_view
-from lfan.inference.predict import rank_captions
+from lfan.data.supply import source_of
 from lfan.io.files import read_json
 from lfan.metrics.intervals import interval
+from lfan.runs.building import parameter_count
+from lfan.runs.run import Run
 from lfan.runtime.progress import track
 from lfan.text.splitting import Splitter
-from lfan.training.run import Run
 from lfan.video.discovery import find_videos
-from lfan.video.frame_folder import open_video
+from lfan.video.excerpts import open_clip
 from lfan.video.reader import VideoError
 
 SCORED_SPLITS = ("validation", "test")
@@ -54,7 +55,7 @@ def describe_run(
         "charts": {
             title: charts.curve(title, [epoch[key] for epoch in history])
             for title, key in curves.items()
-            if scored.model.network.decoder
+            if scored.experiment.model.decoder
         },
         "data": {"sides": [{"clips": rows}], "references": list(references.items()), "views": views},
     }
@@ -62,11 +63,12 @@ def describe_run(
 
 def _about(scored: ScoredRun, epochs: int) -> str:
     model = scored.experiment.model
-    if not model.decoder:
-        return f"Retrieval from {len(scored.model.entries):,} entries of a caption corpus, with no training."
+    if not model.decoder and (bank := scored.saved.bank):
+        return f"Retrieval from {len(bank.entries):,} entries of a caption corpus, with no training."
+    assert model.decoder
     return (
         f"Encoder {model.encoder.type}, decoder {model.decoder.type}, "
-        f"{scored.model.parameter_count() / 1e6:.2f} M parameters, seed {scored.experiment.seed}, "
+        f"{parameter_count(scored.saved) / 1e6:.2f} M parameters, seed {scored.experiment.seed}, "
         f"{epochs} epochs."
     )
 
@@ -95,17 +97,16 @@ def _worst_and_a_spread(rows: Sequence[Mapping[str, Any]], count: int) -> list[s
 
 
 def _view(scored: ScoredRun, split: str, video_id: str, files: Mapping[str, Path]) -> dict[str, Any]:
-    model, stem = scored.model, scored.clips[split][video_id].file_stem
-    features, caption = scored.corpus.reader.read(stem), scored.captions[split][video_id]
-    tokens: Sequence[int] = model.vocabulary.encode(caption, scored.experiment.search.max_tokens)[:-1]
-    if model.vocabulary.tokenizer.tokens != "word":
+    model, clip = scored.captioner, scored.clips[split][video_id]
+    features, caption = scored.corpus.reader.read(clip.store_id), scored.captions[split][video_id]
+    tokens: Sequence[int] = model.tokenizer.encode(caption, scored.experiment.search.max_tokens)[:-1]
+    if scored.experiment.text.tokens != "word":
         # The search may have spelt the caption in other pieces than the tokenizer would.
-        ranked = rank_captions(model, [features], scored.experiment.search, [video_id])[0]
+        ranked = model.rank([features], scored.experiment.search, [video_id])[0]
         tokens = next((each.tokens for each in ranked if each.text == caption), tokens)
     try:
-        return clip_view(
-            model, features, tokens, open_video(files[stem]) if stem in files else None, video_id
-        )
+        source = source_of(clip, files)
+        return clip_view(model, features, tokens, open_clip(source) if source else None, video_id)
     except VideoError as error:
         log.warning("No pictures of %s", error)
         return clip_view(model, features, tokens, None, video_id)

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from lfan.config.paths import data_root
+from lfan.runs.opening import open_run
+from lfan.runs.run import Run
 from lfan.runtime.errors import LfanError
-from lfan.training.evaluation import open_run
-from lfan.training.experiment import Experiment
-from lfan.training.run import Run
 
 log = logging.getLogger(__name__)
 
@@ -19,14 +18,10 @@ log = logging.getLogger(__name__)
 class ScoredRun:
     def __init__(self, run: Run, splits: Sequence[str], overrides: Sequence[str]) -> None:
         run.require_scores()
-        root, videos = data_root(default=run.header()["data_root"]), Experiment.load(run.config).data.videos
-        if fixed := [each for each in overrides if not each.startswith(("data.", "device="))]:
-            raise LfanError(
-                f"A report shows the run as it was scored. It takes data.KEY, but not {fixed[0]}."
-            )
+        root, videos = data_root(default=run.header()["data_root"]), run.experiment().data.videos
         if videos and not (root / Path(videos).expanduser()).exists():
             overrides = ["data.videos=null", *overrides]
-        self.experiment, self.model, self.corpus = open_run(run, splits, overrides)
+        self.experiment, self.saved, self.captioner, self.corpus = open_run(run, splits, overrides, "report")
         self.captions = {split: run.captions(split) for split in splits}
         self.clips = {split: {clip.video_id: clip for clip in self.corpus.splits[split]} for split in splits}
         self.scorers = {split: self.experiment.scorer(self.corpus.splits[split]) for split in splits}

@@ -12,9 +12,9 @@ from lfan.apps.sweeps.header import ListedRun, read_header
 from lfan.apps.sweeps.summary import Difference, Row, Spread
 from lfan.apps.sweeps.table import Table
 from lfan.io.files import read_text
+from lfan.runs.run import Run
 from lfan.runtime.errors import LfanError
 from lfan.runtime.progress import track
-from lfan.training.run import Run
 
 
 def describe_sweep(folder: Path, split: str, overrides: Sequence[str]) -> dict[str, Any]:

@@ -11,8 +11,8 @@ from PIL import Image, ImageOps
 from torch import Tensor
 
 from lfan.apps.attention import Attention, trace
-from lfan.inference.saved_model import SavedModel
-from lfan.models.retrieval import MEMORY as RETRIEVED
+from lfan.decoding.captioner import DecodingCaptioner, FeatureCaptioner
+from lfan.retrieval.model import MEMORY as RETRIEVED
 from lfan.structures import Features
 from lfan.video.reader import Video
 
@@ -21,7 +21,7 @@ PICTURE_SIDE = 240
 
 
 def clip_view(
-    model: SavedModel,
+    model: FeatureCaptioner,
     features: Mapping[str, Features],
     tokens: Sequence[int],
     video: Video | None,
@@ -48,7 +48,7 @@ def clip_view(
         if attention.moving_regions is not None:
             frame["regions"] = _plain(attention.moving_regions[index])
     return {
-        "words": [model.vocabulary.tokens[token] for token in tokens] if model.network.decoder else [],
+        "words": [model.tokenizer.tokens[token] for token in tokens if isinstance(model, DecodingCaptioner)],
         "frames": frames,
         "onFrames": {
             name: np.add.reduceat(weights.double().cpu().numpy(), starts, axis=1).round(3).tolist()
@@ -61,12 +61,12 @@ def clip_view(
     }
 
 
-def _notes(model: SavedModel, attention: Attention, frames_a_picture: int) -> list[str]:
+def _notes(model: FeatureCaptioner, attention: Attention, frames_a_picture: int) -> list[str]:
     notes = []
-    if not model.network.decoder:
+    if not isinstance(model, DecodingCaptioner):
         notes.append("This model has no decoder, and so no attention. It picks a caption from its corpus.")
         notes.append(f"The nearest entries are {', '.join(attention.retrieved)}.")
-    elif model.description.model.bridged:
+    elif not model.network.sees_frames:
         notes.append("This model pools the frames into one vector, so no word looks at any one frame.")
     elif not attention.on_frames:
         notes.append("This decoder reads summaries of the frames, so it gives no weight to any one frame.")

@@ -6,13 +6,14 @@ from typing import Any
 
 import yaml
 
-from lfan.inference.saved_model import SavedModel
-from lfan.training.experiment import Experiment
-from lfan.training.run import Run
+from lfan.config.loading import load_yaml
+from lfan.runs.building import parameter_count
+from lfan.runs.run import Run
+from lfan.runs.saved_model import SavedModel
 
 
 def model_card(run: Run, model: SavedModel, repo: str) -> str:
-    experiment, header, description = Experiment.load(run.config), run.header(), model.description.plain()
+    experiment, header, description = run.experiment(), run.header(), model.description.plain()
     sizes = {split: len(ids) for split, ids in run.membership().items()}
     scorer = header.get("scorer", experiment.scoring.type)  # a kill may come between the scores and this
     data = {
@@ -23,8 +24,9 @@ def model_card(run: Run, model: SavedModel, repo: str) -> str:
         "trained_on_text_alone": experiment.caption_corpus.text_only,
         "started_from_run": experiment.start_from and file_name(experiment.start_from.run),
     }
+    saved = load_yaml(run.config)  # it also has the objectives of plug-ins
     settings = {key: description[key] for key in ("model", "search")}
-    settings |= {key: experiment.plain()[key] for key in ("objectives", "training", "seed")}
+    settings |= {key: saved[key] for key in ("objectives", "training", "seed")}
     use = (
         f"```sh\nlfan caption clip.mp4 --model {repo}\n```"
         if description["recipe"]
@@ -33,7 +35,7 @@ def model_card(run: Run, model: SavedModel, repo: str) -> str:
     sections = [
         "---\nlibrary_name: lfan\npipeline_tag: video-text-to-text\ntags: [video-captioning]\n---",
         f"# {repo}",
-        f"A video captioner of {model.parameter_count() / 1e6:.2f} M parameters, apart from its extractors, "
+        f"A video captioner of {parameter_count(model) / 1e6:.2f} M parameters, apart from its extractors, "
         f"trained with lfan {header['versions']['lfan']}.",
         use,
         "## Data",

@@ -1,20 +1,20 @@
 """Uploading a run's model with its card."""
 
 import logging
-import shutil
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from tempfile import TemporaryDirectory
 
 from huggingface_hub import HfApi
 
 from lfan.apps.sharing.card import file_name, model_card
-from lfan.inference.pretrained import HUB_ID, MODEL_FILES, hub_errors, load_model
-from lfan.inference.saved_model import DESCRIPTION, VOCABULARY, SavedModel
-from lfan.io.files import write_json, write_text
+from lfan.io.files import write_text
+from lfan.runs.pretrained import HUB_ID, hub_errors, load_model
+from lfan.runs.run import Run
+from lfan.runs.saved_model import SavedModel
 from lfan.runtime.errors import LfanError
 from lfan.text.vocabulary import Vocabulary
-from lfan.training.run import Run
 
 log = logging.getLogger(__name__)
 
@@ -31,16 +31,12 @@ def push(run: str | Path, repo: str, overrides: Sequence[str] = (), *, public: b
     source.require_scores()
     model = load_model(source.path, overrides)
     _refuse_local_files(model)
-    if not model.network.decoder:
+    if not model.description.model.decoder:
         log.warning("This model has no decoder, so its corpus of captions is uploaded with it.")
 
     with TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        for name in MODEL_FILES:
-            if (source.model / name).exists():
-                shutil.copyfile(source.model / name, folder / name)
-        write_json(folder / DESCRIPTION, model.description.plain())
-        _without_path(model.vocabulary).save(folder / VOCABULARY)
+        replace(model, vocabulary=_without_path(model.vocabulary)).write(folder)
         write_text(folder / "README.md", model_card(source, model, repo))
         with hub_errors(f"Cannot upload to {repo}", "Run `hf auth login` with a token that may write there."):
             hub = HfApi()
@@ -63,11 +59,11 @@ def _refuse_local_files(model: SavedModel) -> None:
 
 def _without_path(vocabulary: Vocabulary) -> Vocabulary:
     """A decoder's captions are joined from the saved tokens, and need no file of word pieces."""
-    pieces = vocabulary.tokenizer.wordpiece_model
+    pieces = vocabulary.splitter.wordpiece_model
     if HUB_ID.fullmatch(pieces):
         return vocabulary
     return Vocabulary(
-        vocabulary.words, vocabulary.tokenizer.model_copy(update={"wordpiece_model": file_name(pieces)})
+        vocabulary.words, vocabulary.splitter.model_copy(update={"wordpiece_model": file_name(pieces)})
     )
 
 

@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import submitit
 import torch
@@ -16,9 +17,10 @@ from submitit.core.utils import FailedJobError, FailedSubmissionError, Uncomplet
 
 from lfan.apps.sweeps.plan import Cell, reason_of
 from lfan.config.loading import with_overrides
+from lfan.runs.experiment import Experiment
+from lfan.runs.pipeline import train_experiment
+from lfan.runs.run import Run
 from lfan.runtime.errors import LfanError
-from lfan.training.pipeline import train_experiment
-from lfan.training.run import Run
 
 SLURM_DEFAULTS = {"job_name": "lfan", "time": 240, "stderr_to_stdout": True}
 LOCAL_MINUTES = 365 * 24 * 60  # submitit insists on a limit
@@ -32,13 +34,13 @@ Job = submitit.Job[str | None]
 class Training(submitit.helpers.Checkpointable):
     """A job that is pre-empted or out of time is queued again, and the run resumes."""
 
-    def __call__(self, cell: Cell, meteor: bool, folder: Path) -> str | None:
-        """Returns the reason for a failure."""
+    def __call__(self, settings: dict[str, Any], run: Path, meteor: bool, folder: Path) -> str | None:
+        """Returns the reason for a failure. `settings` are plain: a plug-in's classes don't pickle."""
         _log_to_job_output()
         try:
             # Jobs outlive a sweep that is killed. The rerun's job waits for such a one, and finds its work.
-            with FileLock(folder / f"{cell.run.name}.lock"):
-                train_experiment(cell.experiment, Run(cell.run), meteor)
+            with FileLock(folder / f"{run.name}.lock"):
+                train_experiment(Experiment.with_plugins(settings, run.name), Run(run), meteor)
         except Exception as error:  # out of memory, or a fault in someone's own part
             log.error("%s", error, exc_info=not isinstance(error, LfanError))
             return reason_of(error)
@@ -81,7 +83,10 @@ class Jobs:
     ) -> Iterator[tuple[Cell, str | None]]:
         try:
             with executor.batch():
-                jobs = [executor.submit(Training(), cell, meteor, self.folder) for cell in cells]
+                jobs = [
+                    executor.submit(Training(), cell.experiment.plain(), cell.run, meteor, self.folder)
+                    for cell in cells
+                ]
         except (FailedJobError, FailedSubmissionError) as error:
             raise LfanError(f"Slurm refused the jobs ({error}). Check the --slurm settings.") from error
         self.running = dict(zip(jobs, cells, strict=True))
@@ -100,7 +105,7 @@ class Jobs:
         while waiting or self.running:
             while waiting and free:
                 cell, executor = waiting.pop(0), free.pop()
-                job = executor.submit(Training(), cell, meteor, self.folder)
+                job = executor.submit(Training(), cell.experiment.plain(), cell.run, meteor, self.folder)
                 self.running[job], executors[job] = cell, executor
             job = self._next_to_end()
             free.append(executors.pop(job))

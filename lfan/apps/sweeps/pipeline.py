@@ -12,20 +12,21 @@ from lfan.apps.sweeps.plan import Cell, blaming, plan_sweep, reason_of
 from lfan.apps.sweeps.summary import Outcome, summarise
 from lfan.apps.sweeps.table import Table
 from lfan.config.paths import data_root
-from lfan.data.dataset import SPLITS
-from lfan.inference.saved_model import SavedModel
+from lfan.data.corpus import Corpus
 from lfan.io.files import exclusive, read_versioned, write_text
 from lfan.metrics import SCORERS
+from lfan.runs.building import parameter_count
+from lfan.runs.initial_model import initialise, random_model
+from lfan.runs.pipeline import default_folder, train_experiment
+from lfan.runs.preparation import check_features, check_sources, plan_data
+from lfan.runs.resuming import require_same_start
+from lfan.runs.run import Run
+from lfan.runs.saved_model import SavedModel
 from lfan.runtime import processes
 from lfan.runtime.devices import pick_device
 from lfan.runtime.errors import LfanError
-from lfan.training.corpus import Corpus, CorpusPlan
-from lfan.training.initial_model import check_sources, initial_model
-from lfan.training.pipeline import default_folder, train_experiment
-from lfan.training.resuming import require_same_start
-from lfan.training.run import Run
 
-TEST_COLUMNS = ("BLEU-1", "BLEU-4", "METEOR", "ROUGE-L", "CIDEr", "skipped_videos")
+TEST_COLUMNS = ("BLEU-1", "BLEU-4", "METEOR", "ROUGE-L", "CIDEr", "skipped_videos", "leaked_videos")
 
 log = logging.getLogger(__name__)
 
@@ -127,20 +128,26 @@ def _prepare(cells: Sequence[Cell], folder: Path, check_devices: bool) -> dict[s
         with blaming(variant):
             if check_devices:  # the machine that submits jobs often has no GPU
                 pick_device(experiment.device)
-            check_sources(experiment, root)
-            plans[variant] = CorpusPlan(experiment, root, folder, SPLITS)
+            plans[variant], _ = plan_data(experiment, root, folder)
     for variant, experiment in experiments.items():
         with blaming(variant):
-            corpora[variant] = plans[variant].extract()
-            initial_model(experiment, corpora[variant], root)
+            experiment.load_plugins()
+            check_sources(experiment, plans[variant], root)
+    for variant, experiment in experiments.items():
+        with blaming(variant):
+            experiment.load_plugins()
+            corpus = corpora[variant] = plans[variant].extract(experiment.device)
+            check_features(experiment, corpus)
+            initialise(random_model(experiment, corpus), experiment, corpus, root)
     return corpora
 
 
 def _finish(cell: Cell, corpus: Corpus, with_density: bool, meteor: bool) -> Outcome:
+    cell.experiment.load_plugins()  # two variants' files may use one name
     run, scorer = Run(cell.run), cell.experiment.scorer(corpus.splits["test"])
     if not run.is_finished(corpus):
         train_experiment(cell.experiment, run, meteor)
-    require_same_start(run, cell.experiment)
+    require_same_start(run, cell.experiment, data_root())
 
     statistics, metrics = scorer.statistics(run.captions("test")), run.scores()
     figures = {f"validation {scorer.main_metric}": metrics["validation"][scorer.main_metric]}
@@ -150,5 +157,5 @@ def _finish(cell: Cell, corpus: Corpus, with_density: bool, meteor: bool) -> Out
             figures["SDR"] = density(run.path).sdr
         except LfanError as error:
             log.warning("%s has no SDR. %s", cell.variant, error)
-    seconds = run.training_seconds()
-    return Outcome(figures, SavedModel.load(run.model).parameter_count(), seconds, scorer, statistics)
+    seconds = sum(run.epoch_seconds())
+    return Outcome(figures, parameter_count(SavedModel.read(run.model)), seconds, scorer, statistics)

@@ -13,20 +13,15 @@ from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from lfan.config.loading import Layer, load_layers
+from lfan.config.changes import changeable_keys
+from lfan.config.loading import Layer, load_layers, locate
 from lfan.config.plain_yaml import read_yaml
 from lfan.config.schema import Config
 from lfan.extraction.recipe import StreamRecipe
+from lfan.runs.experiment import Experiment
 from lfan.runtime.errors import LfanError
-from lfan.training.experiment import Experiment
 
 MAX_RUNS = 10_000
-# They change where and how fast a run works, not its result.
-NOT_IDENTITY: dict[str, Any] = {
-    "device": True,
-    "data": {"store"},
-    "training": {"workers", "cache_mib", "evaluation_batch", "trackers"},
-}
 
 
 class SweepConfig(Config):
@@ -34,7 +29,7 @@ class SweepConfig(Config):
 
     model_config = Config.model_config | {"coerce_numbers_to_str": True}
 
-    base: str  # an experiment, relative to the sweep file
+    base: str  # an experiment, relative to the sweep file, or a packaged base
     common: dict[str, Any] = Field(default_factory=dict)
     variants: dict[str, dict[str, Any] | None] = Field(default_factory=dict)
     grid: dict[str, list[Any]] = Field(default_factory=dict)
@@ -105,9 +100,9 @@ def plan_sweep(path: Path, overrides: Sequence[str], out: Path) -> tuple[SweepCo
             layers = [*(Layer(values, path.parent) for values in settings), *typed]
             if any("seed" in layer.values for layer in layers):
                 raise LfanError("`seed` is set by the sweep's `seeds`. Override those, as in seeds=[0,1].")
-            values = load_layers(path.parent / config.base, layers)
+            values = load_layers(locate(config.base, path.parent), layers)
             for seed in config.seeds:
-                experiment = Experiment.parse(values | {"seed": seed}, "its experiment")
+                experiment = Experiment.with_plugins(values | {"seed": seed}, "its experiment")
                 identity, label = _identity(experiment), re.sub(r"\W+", "-", name.lower()).strip("-")[:40]
                 folder = folders.setdefault(
                     identity, out / "runs" / f"{label or 'run'}-seed{seed}-{identity}"
@@ -130,8 +125,12 @@ def reason_of(error: Exception) -> str:
 
 def _identity(experiment: Experiment) -> str:
     # Without defaults, a key that a later release adds leaves the identity of finished runs as it was.
+    left_out: dict[str, Any] = {}
+    for key in changeable_keys(Experiment, "sweep"):
+        section, _, name = key.partition(".")
+        left_out[section] = {*left_out.get(section, ()), name} if name else True
     values = experiment.model_dump(
-        mode="json", serialize_as_any=True, exclude_defaults=True, exclude=NOT_IDENTITY
+        mode="json", serialize_as_any=True, exclude_defaults=True, exclude=left_out
     )
     return _short_hash(values)
 

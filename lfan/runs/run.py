@@ -9,8 +9,9 @@ from typing import Any
 import torch
 from pydantic import BaseModel
 
+from lfan.config.loading import load_yaml, origin_of, with_overrides
 from lfan.data.annotations.records import as_prediction_list
-from lfan.inference.saved_model import MODEL_FOLDER
+from lfan.data.corpus import Corpus
 from lfan.io.files import (
     atomic_path,
     read_json_as,
@@ -19,12 +20,13 @@ from lfan.io.files import (
 )
 from lfan.metrics import SCORERS
 from lfan.metrics.scorer import Scores
+from lfan.objectives.table import OBJECTIVES
+from lfan.runs.experiment import Experiment
+from lfan.runs.saved_model import MODEL_FOLDER
 from lfan.runtime.errors import LfanError
 from lfan.store.folder import RECIPE
-from lfan.training.corpus import Corpus
-from lfan.training.experiment import Experiment
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 HEADER = "run.json"
 
 log = logging.getLogger(__name__)
@@ -52,6 +54,7 @@ class Run:
         self.history = path / "history.json"
         self.metrics = path / "metrics.json"
         self.splits = path / "splits.json"
+        self.videos = path / "videos.json"
         self.model = path / MODEL_FOLDER
 
     def predictions(self, split: str) -> Path:
@@ -67,18 +70,27 @@ class Run:
             raise LfanError(f"{self.path / HEADER} is damaged (it has no data_root). Restore it from a copy.")
         return header
 
-    def experiment(self, overrides: Sequence[str]) -> Experiment:
-        """The saved config. It may be a stranger's, so it can name a store but not cause one to be made."""
-        saved, experiment = Experiment.load(self.config), Experiment.load(self.config, overrides)
-        store, recipe = saved.data.store, saved.recipe
-        if not (store and recipe) or any(override.startswith("data.store=") for override in overrides):
+    def experiment(self, overrides: Sequence[str] = (), existing_store: bool = False) -> Experiment:
+        """The saved config, for reading the run. It may be a stranger's, so its `plugins` are not run.
+
+        With `existing_store`, it can name a store but not cause one to be made.
+        """
+        values: dict[str, Any] = load_yaml(self.config) | {"plugins": []}
+        if isinstance(objectives := values.get("objectives"), dict) and not objectives.keys() <= {
+            *OBJECTIVES
+        }:
+            del values["objectives"]  # only training needs an objective's plug-in
+        origin = origin_of(self.config, overrides)
+        experiment = Experiment.with_plugins(with_overrides(values, overrides), origin)
+        store, recipe = experiment.data.store, experiment.recipe
+        if not (existing_store and store and recipe) or store != values["data"].get("store"):
             return experiment
-        if experiment.data.store != store or all(
+        if any(each.startswith("data.store=") for each in overrides) or all(
             Path(store, name, RECIPE).exists() for name in recipe.streams
         ):
             return experiment
         log.warning("The run's features are not in %s. If they have moved, set data.store.", store)
-        return Experiment.load(self.config, [*overrides, "data.store=null"])
+        return Experiment.parse(with_overrides(values, [*overrides, "data.store=null"]), origin)
 
     def membership(self) -> dict[str, list[str]]:
         """The ids in each split."""
@@ -88,8 +100,8 @@ class Run:
         """By split."""
         return dict(read_json_as(self.metrics, _Metrics))
 
-    def training_seconds(self) -> float:
-        return sum(epoch.seconds for epoch in read_json_as(self.history, list[_TimedEpoch]))
+    def epoch_seconds(self) -> list[float]:
+        return [epoch.seconds for epoch in read_json_as(self.history, list[_TimedEpoch])]
 
     def save_results(
         self,
@@ -108,9 +120,13 @@ class Run:
     def is_finished(self, corpus: Corpus) -> bool:
         """Whether the run has scores, and they are of this data."""
         header = self.header() if self.metrics.exists() else {}
-        return (header.get("training_digest"), header.get("test_digest")) == (
-            corpus.training_digest,
-            corpus.test_digest,
+        return self.has_same_training_data(header, corpus) and header.get("test_digest") == corpus.test_digest
+
+    @staticmethod
+    def has_same_training_data(header: dict[str, Any], corpus: Corpus) -> bool:
+        weights = header.get("weights_digests", {})
+        return header.get("training_digest") == corpus.training_digest and all(
+            weights.get(stream, digest) == digest for stream, digest in corpus.weights.items()
         )
 
     def require_scores(self) -> None:

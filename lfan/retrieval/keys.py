@@ -25,10 +25,15 @@ MODEL_TYPES = ("clip", "xclip")
 
 
 class CaptionEmbedder:
-    """The text tower of a Hub model. Its weights are loaded only if `cache` lacks something."""
+    """The text tower of a Hub model. Its weights are loaded only if `cache` lacks something.
 
-    def __init__(self, model: str, mixed: bool, device: torch.device, cache: Path) -> None:
-        self.model, self.mixed, self.device, self.cache = model, mixed, device, cache
+    `digest` is that of the weights, so that new ones under the same name don't find the old ones' keys.
+    """
+
+    def __init__(
+        self, model: str, mixed: bool, device: torch.device, cache: Path, digest: str | None = None
+    ) -> None:
+        self.model, self.mixed, self.device, self.cache, self.digest = model, mixed, device, cache, digest
 
     def keys(self, groups: Sequence[Sequence[str]]) -> np.ndarray:
         """For each group, the mean of its captions' unit-length embeddings: [groups, D]."""
@@ -38,7 +43,9 @@ class CaptionEmbedder:
         )
 
     def _cached(self, groups: Sequence[Sequence[str]]) -> np.ndarray:
-        digest = hashlib.sha256(json.dumps([self.model, self.mixed, groups]).encode()).hexdigest()
+        digest = hashlib.sha256(
+            json.dumps([self.model, self.digest, self.mixed, groups]).encode()
+        ).hexdigest()
         path = self.cache / f"{digest[:32]}.npy"
         if not path.exists():
             vectors = self._embed([caption for group in groups for caption in group])

@@ -2,47 +2,44 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from lfan.config.loading import load_yaml
+from lfan.config.changes import MOVABLE, OPERATIONAL, MayChange
+from lfan.config.loading import Settings, load_yaml, origin_of
+from lfan.config.plugins import load_plugin
 from lfan.config.schema import Config, PartConfig, chosen_from
 from lfan.data.clips import Clip
-from lfan.data.dataset import DataConfig
+from lfan.data.config import DataConfig
 from lfan.decoding.search import SearchConfig
 from lfan.extraction.recipe import Recipe
 from lfan.metrics import SCORERS
 from lfan.metrics.scorer import Scorer
-from lfan.models.captioning import ModelConfig
-from lfan.objectives.losses import ObjectivesConfig
+from lfan.objectives.table import ObjectivesConfig
+from lfan.retrieval.caption_corpus import CaptionCorpusConfig
+from lfan.runs.description import ModelSection
+from lfan.runs.start_from import StartConfig
 from lfan.text.vocabulary import TextConfig
-from lfan.training.caption_corpus import CaptionCorpusConfig
-from lfan.training.optimisation import TrainingConfig
-
-
-class StartConfig(Config):
-    """Weights to start from. `run` is relative to the working folder."""
-
-    run: str
-    parts: list[Literal["encoder", "decoder", "gloss_head"]] = Field(
-        default=["encoder", "decoder"], min_length=1
-    )
+from lfan.training.config import TrainingConfig
 
 
 class Experiment(Config):
     seed: int = Field(default=0, ge=0, lt=2**32)
-    device: str = "auto"
-    data: DataConfig
+    device: Annotated[str, OPERATIONAL, MayChange("evaluate", "report")] = "auto"
+    plugins: Annotated[tuple[str, ...], MOVABLE, MayChange("evaluate", "report")] = ()  # Python files
+    data: Annotated[DataConfig, MayChange("evaluate", "report")]
     recipe: Recipe | None = None
     text: TextConfig = TextConfig()
     caption_corpus: CaptionCorpusConfig = CaptionCorpusConfig()
-    model: ModelConfig = ModelConfig()
+    model: ModelSection = ModelSection()
     start_from: StartConfig | None = None
-    objectives: ObjectivesConfig = ObjectivesConfig()
+    objectives: Annotated[ObjectivesConfig, BeforeValidator(ObjectivesConfig.of)] = ObjectivesConfig.of({})
     training: TrainingConfig = TrainingConfig()
-    search: SearchConfig = SearchConfig()
-    scoring: Annotated[PartConfig, chosen_from(SCORERS, "coco")] = Field(default={}, validate_default=True)
+    search: Annotated[SearchConfig, MayChange("evaluate")] = SearchConfig()
+    scoring: Annotated[PartConfig, chosen_from(SCORERS, "coco"), MayChange("evaluate")] = Field(
+        default={}, validate_default=True
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -90,8 +87,19 @@ class Experiment(Config):
         return self
 
     @classmethod
-    def load(cls, path: Path, overrides: Sequence[str] = ()) -> Self:
-        return cls.parse(load_yaml(path, overrides), f"{path}, with its overrides," if overrides else path)
+    def load(cls, source: Settings, overrides: Sequence[str] = ()) -> Self:
+        return cls.with_plugins(load_yaml(source, overrides), origin_of(source, overrides))
+
+    @classmethod
+    def with_plugins(cls, values: dict[str, Any], origin: str) -> Self:
+        """Like `parse`, but it first runs the files under `plugins`. Only a user's own settings come here."""
+        for file in values.get("plugins") or ():
+            load_plugin(file)
+        return cls.parse(values, origin)
+
+    def load_plugins(self) -> None:
+        for file in self.plugins:
+            load_plugin(file)
 
     def with_store(self, store: str | Path) -> Self:
         """The path is made absolute, so that the saved config finds it from any working folder."""

@@ -8,38 +8,27 @@ from pathlib import Path
 
 from huggingface_hub import HfApi
 
+from lfan.config.changes import require_allowed
 from lfan.config.loading import with_overrides
-from lfan.config.schema import differences
-from lfan.inference.saved_model import (
-    CORPUS,
-    DESCRIPTION,
-    PROFILES,
-    RARITY,
-    VOCABULARY,
-    WEIGHTS,
-    ModelDescription,
-    SavedModel,
-)
+from lfan.runs.description import ModelDescription
+from lfan.runs.saved_model import DESCRIPTION, MODEL_FILES, SavedModel
 from lfan.runtime.errors import LfanError
 
 STARTER = Path(__file__).parents[1] / "starter"
-MODEL_FILES = [DESCRIPTION, VOCABULARY, WEIGHTS, RARITY, CORPUS, PROFILES]
 HUB_ID = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>.+))?")
-# How to search, and where an extractor's weights are to be found.
-OVERRIDABLE = re.compile(r"search\.\w+|recipe\.streams\.\w+\.(model|weights)")
 
 
 def load_model(path_or_id: str | Path | None, overrides: Sequence[str] = ()) -> SavedModel:
     """Text of the form OWNER/NAME[@REVISION] is a Hub id, unless it is a path that exists."""
-    model = SavedModel.load(_folder(path_or_id))
-    saved = model.description.plain()
-    description = ModelDescription.parse(with_overrides(saved, overrides), "--set")
-    for key, _ in differences(saved, description.plain()):
-        if not OVERRIDABLE.fullmatch(key):
-            raise LfanError(
-                f"{key} was fixed by training. --set can change search.KEY, and recipe.streams.NAME.model "
-                "or .weights."
-            )
+    model = SavedModel.read(_folder(path_or_id))
+    saved = model.description
+    description = ModelDescription.parse(with_overrides(saved.plain(), overrides), "--set")
+    require_allowed(saved, description, "caption")
+    if description.recipe and saved.recipe:
+        # Whoever names other weights for a stream vouches for them.
+        kept = [name for name, it in saved.recipe.streams.items() if description.recipe.streams[name] == it]
+        digests = {name: digest for name, digest in saved.weights_digests.items() if name in kept}
+        description = description.model_copy(update={"weights_digests": digests})
     positions = getattr(description.model.decoder, "max_positions", None)
     if positions and description.search.max_tokens >= positions:
         raise LfanError(f"This model writes at most {positions - 1} tokens. Lower search.max_tokens.")

@@ -1,0 +1,159 @@
+"""Where clips' features come from: a store that is filled from videos, or another program's files."""
+
+import hashlib
+import logging
+import shutil
+import tempfile
+import weakref
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from lfan.data.clips import Clip
+from lfan.data.matching import match_files
+from lfan.extraction.pipeline import fill_store, fingerprint_videos, open_reader
+from lfan.extraction.recipe import Recipe
+from lfan.runtime import processes
+from lfan.runtime.errors import some_of
+from lfan.store.features import FeatureReader
+from lfan.store.folder import Store
+from lfan.store.per_video import PerVideoReader
+from lfan.store.source import Source
+from lfan.video.discovery import find_videos
+from lfan.video.excerpts import ClipSource, VideoPart
+
+log = logging.getLogger(__name__)
+
+
+class Supplied(NamedTuple):
+    reader: FeatureReader
+    fingerprints: dict[str, str]  # by store id; a clip whose video could not be read has none
+    weights: dict[str, str]  # digests of the extractors' weights, by stream, where known
+
+
+def source_of(clip: Clip, files: Mapping[str, Path]) -> ClipSource | None:
+    file = files.get(clip.file_stem)
+    return VideoPart(file, *clip.interval) if file and clip.interval else file
+
+
+class StoreSupply:
+    """Several data sets may share a store and its ids, so a clip's entry is chosen by its file's content.
+
+    For a clip without a file, `recorded` has the fingerprint that a run last used. With `keep_store`, what
+    the store lacks is extracted into a temporary one.
+    """
+
+    def __init__(
+        self, store: Store, recipe: Recipe, videos: Path | None, recorded: Mapping[str, str], keep_store: bool
+    ) -> None:
+        self.store, self.recipe, self.videos = store, recipe, videos
+        self.recorded, self.keep_store = recorded, keep_store
+        self.files = find_videos(videos) if videos else {}
+        self.held = open_reader(store, recipe)
+        self.names = {**self.held.fingerprints(), **self.files}
+        self.fingerprints: dict[str, str] = {}
+
+    def match(self, clips: Sequence[Clip], id_map: dict[str, str]) -> list[Clip]:
+        """The clips that have a file or an entry, under its name."""
+        found, _ = match_files(clips, self.names, id_map)
+        sources = self._sources(found)
+        self.fingerprints = processes.on_main(lambda: fingerprint_videos(self.store, self.recipe, sources))
+        stored = [clip.store_id for clip in found if clip.store_id not in sources]
+        homes, ambiguous = self._home_folders() if stored else set(), []
+        for name in stored:
+            entries = [each for each in self.held.sources(name) if self._is_own(each, homes)]
+            entries = [each for each in entries if each.fingerprint == self.recorded.get(name)] or entries
+            if entries:
+                self.fingerprints[name] = entries[-1].fingerprint
+            if len({each.path for each in entries}) > 1:
+                ambiguous.append(name)
+        if ambiguous:
+            log.warning(
+                "%s holds features of several files for %s, and the newest are used. Set data.videos to "
+                "choose by content.",
+                *(self.store.path, some_of(ambiguous)),
+            )
+        return [clip for clip in found if clip.store_id in sources or clip.store_id in self.fingerprints]
+
+    def contents(self) -> dict[str, str]:
+        """By store id, digests that are equal only for copies of one video."""
+        return self.fingerprints
+
+    def pending(self, clips: Sequence[Clip]) -> dict[str, ClipSource]:
+        """What would have to be extracted."""
+        return {
+            name: source
+            for name, source in self._sources(clips).items()
+            if self.fingerprints.get(name) not in [each.fingerprint for each in self.held.sources(name)]
+        }
+
+    def supply(self, clips: Sequence[Clip], device: str) -> Supplied:
+        sources, target = self._sources(clips), self.store
+        if self.keep_store and (sources := self.pending(clips)):
+            target = Store(Path(processes.on_main(lambda: tempfile.mkdtemp(prefix="lfan-features-"))))
+        report = fill_store(target, self.recipe, sources, device)
+        fingerprints = {name: it for name, it in self.fingerprints.items() if name not in report.failed}
+        fingerprints |= report.fingerprints
+
+        reader = open_reader(self.store, self.recipe, fingerprints)
+        if target is not self.store:
+            weakref.finalize(reader, shutil.rmtree, target.path, ignore_errors=True)
+            for stream, index in open_reader(target, self.recipe).indexes.items():
+                reader.indexes[stream] |= index
+        weights = {name: digest for name in self.recipe.streams if (digest := target.weights(name))}
+        return Supplied(reader, fingerprints, weights)
+
+    def _sources(self, clips: Sequence[Clip]) -> dict[str, ClipSource]:
+        return {clip.store_id: source for clip in clips if (source := source_of(clip, self.files))}
+
+    def _home_folders(self) -> set[Path]:
+        """Where these videos lay when they were extracted: the folders whose entries agree with the files."""
+        agree: dict[Path, dict[str, bool]] = {}
+        for name, fingerprint in self.fingerprints.items():
+            for entry in self.held.sources(name):
+                of_folder = agree.setdefault(Path(entry.path).parent, {})
+                of_folder[name] = of_folder.get(name) or entry.fingerprint == fingerprint
+        return {folder for folder, of_folder in agree.items() if all(of_folder.values())}
+
+    def _is_own(self, entry: Source, homes: set[Path]) -> bool:
+        """Whether an entry whose file is gone is of this data set, and not of another with the same ids."""
+        path = Path(entry.path)
+        return not self.videos or path.is_relative_to(self.videos.resolve()) or path.parent in homes
+
+
+class InPlaceSupply:
+    def __init__(self, reader: PerVideoReader) -> None:
+        self.reader = reader
+        self.names = self.fingerprints = reader.fingerprints()
+        self.files: dict[str, Path] = {}
+
+    def match(self, clips: Sequence[Clip], id_map: dict[str, str]) -> list[Clip]:
+        found = []
+        for split in dict.fromkeys(clip.split for clip in clips):
+            of_split = [clip for clip in clips if clip.split == split]
+            # X-modaler's references name the videos' files, but its features go by their ids.
+            by_id = {clip.video_id: clip.video_id for clip in of_split}
+            found += (
+                match_files(of_split, self.names, id_map)[0] or match_files(of_split, self.names, by_id)[0]
+            )
+        found = [clip for clip in found if clip.store_id in self.names]  # a span needs features of its own
+        self.fingerprints = {clip.store_id: self.names[clip.store_id] for clip in found}
+        return found
+
+    def contents(self) -> dict[str, str]:
+        """These fingerprints cover only the first frame, so videos that share one are read in full."""
+        counts = Counter(self.fingerprints.values())
+        return {
+            name: hashlib.sha256(
+                b"".join(it.values.tobytes() for it in self.reader.read(name).values())
+            ).hexdigest()
+            for name, fingerprint in self.fingerprints.items()
+            if counts[fingerprint] > 1
+        }
+
+    def pending(self, clips: Sequence[Clip]) -> dict[str, ClipSource]:
+        return {}
+
+    def supply(self, clips: Sequence[Clip], device: str) -> Supplied:
+        return Supplied(self.reader, self.fingerprints, weights={})

@@ -1,0 +1,87 @@
+"""An experiment's `caption_corpus` section: captions that need no video, and their keys."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import torch
+from pydantic import PositiveInt
+
+from lfan.config.changes import MOVABLE
+from lfan.config.paths import data_path
+from lfan.config.schema import Config
+from lfan.data.annotations.records import read_records
+from lfan.data.clips import Clip, group_by_video
+from lfan.data.corpus import CorpusPlan
+from lfan.data.ids import nfc
+from lfan.data.leaks import names_of
+from lfan.extraction.digests import weights_digests
+from lfan.extraction.recipe import Recipe
+from lfan.retrieval.keys import CaptionEmbedder
+from lfan.runtime import processes
+from lfan.runtime.errors import LfanError, some_of
+
+log = logging.getLogger(__name__)
+
+
+class CaptionCorpusConfig(Config):
+    """An entry is the captions that share an id."""
+
+    # Relative to LFAN_DATA. None is the training split.
+    annotations: Annotated[str | list[str] | None, MOVABLE] = None
+    text_only: bool = False  # train on the entries, in place of the training split
+    captions_per_key: PositiveInt = 20
+    cache: Annotated[str, MOVABLE] = "stores/caption-keys"  # relative to the working folder
+
+
+def read_entries(config: CaptionCorpusConfig, root: Path, plan: CorpusPlan) -> list[Clip]:
+    """An entry may name a video by its id, its file or its other name in `data.id_map`.
+
+    Entries of held-out videos are left out. Those of training videos get the video's own id, by which it
+    avoids retrieving them.
+    """
+    files = [config.annotations] if isinstance(config.annotations, str) else config.annotations or []
+    paths = [data_path(root, name, "caption_corpus.annotations") for name in files]
+    clips = [clip for splits in (plan.annotated, plan.splits) for clips in splits.values() for clip in clips]
+    named = {name: clip for clip in clips for name in names_of(clip, plan.id_map)}
+    named |= {nfc(clip.video_id): clip for clip in clips}
+    kept: dict[str, Clip] = {}
+    dropped = []
+    for entry in group_by_video(
+        record for path in paths for record in read_records(path, plan.data.encoding)
+    ):
+        clip = next((named[name] for name in names_of(entry, {}) if name in named), entry)
+        if clip is not entry and clip.split != "train":
+            dropped.append(entry.video_id)
+        elif clip.video_id in kept:
+            kept[clip.video_id].captions += entry.captions
+        else:
+            kept[clip.video_id] = replace(entry, video_id=clip.video_id)
+    if dropped:
+        log.info("Left %d held-out videos out of the caption corpus: %s.", len(dropped), some_of(dropped))
+    entries = list(kept.values()) if files else plan.annotated["train"]
+    if len(entries) < 2:
+        raise LfanError(
+            f"The caption corpus has {len(entries)} entries outside the validation and test splits, and "
+            "retrieval needs at least two. Add to caption_corpus.annotations."
+        )
+    return entries
+
+
+def embed_entries(
+    entries: Sequence[Clip], config: CaptionCorpusConfig, recipe: Recipe, stream: str, device: torch.device
+) -> np.ndarray:
+    """Keys [entries, D], by the text tower of the model that extracts `stream`."""
+    groups = []
+    for entry in entries:
+        count = min(config.captions_per_key, len(entry.captions))
+        # Spread evenly, since some files sort their captions.
+        groups.append([entry.captions[at * len(entry.captions) // count] for at in range(count)])
+    model, weights = dict(recipe.streams[stream])["model"], weights_digests(recipe, [stream]).get(stream)
+    embedder = CaptionEmbedder(
+        model, recipe.mixed_precision, device, Path(config.cache).expanduser(), weights
+    )
+    return processes.on_main(lambda: embedder.keys(groups))

@@ -1,0 +1,1 @@
+"""Experiments from file to scores, and the folders that they write."""

@@ -1,0 +1,83 @@
+"""Captioning and scoring one split."""
+
+import random
+from collections import ChainMap
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from lfan.data.annotations.records import split_name
+from lfan.data.clips import Clip
+from lfan.data.corpus import Corpus
+from lfan.decoding.captioner import FeatureCaptioner
+from lfan.metrics.scorer import Scores
+from lfan.runs.experiment import Experiment
+from lfan.runs.opening import open_run
+from lfan.runs.run import Run
+from lfan.runtime import processes
+from lfan.runtime.errors import if_out_of_memory
+from lfan.runtime.progress import track
+from lfan.store.features import FeatureReader
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """`scores` also counts any `skipped_videos`, and any `leaked_videos`, which were trained on."""
+
+    captions: dict[str, str]
+    scores: Scores
+
+
+@processes.together()
+def evaluate(
+    run: str | Path,
+    split: str = "test",
+    overrides: Sequence[str] = (),
+    *,
+    shuffle_features: bool = False,
+    meteor: bool = True,
+) -> Evaluation:
+    """Caption and score a split with the run's best checkpoint. The run stays as it is.
+
+    `overrides` may change the data, the search and the device. `shuffle_features` gives each clip another
+    clip's features, which shows how much of the score comes from the video.
+    """
+    split = split_name(split, "--split")
+    experiment, _, captioner, corpus = open_run(Run(Path(run)), [split], overrides)
+    if shuffle_features:
+        corpus = replace(corpus, splits={split: _with_others_features(corpus.splits[split])})
+    return evaluate_split(captioner, corpus, split, experiment, meteor)
+
+
+def evaluate_split(
+    captioner: FeatureCaptioner, corpus: Corpus, split: str, experiment: Experiment, meteor: bool = True
+) -> Evaluation:
+    clips = corpus.splits[split]
+    captions = predict(captioner, clips, corpus.reader, experiment)
+    scores = processes.on_main(lambda: experiment.scorer(clips).all_scores(captions, with_meteor=meteor))
+    return Evaluation(captions, scores | corpus.caveats[split])
+
+
+def predict(
+    captioner: FeatureCaptioner, clips: Sequence[Clip], reader: FeatureReader, experiment: Experiment
+) -> dict[str, str]:
+    """Each process captions its share of the clips, and all get the whole."""
+    own, size, captions = processes.own_share(clips), experiment.training.evaluation_batch, dict[str, str]()
+    for first in track(range(0, len(own), size), "Captioning"):
+        batch = own[first : first + size]
+        ids = [clip.video_id for clip in batch]
+        with if_out_of_memory("Lower training.evaluation_batch."):
+            ranked = captioner.rank([reader.read(clip.store_id) for clip in batch], experiment.search, ids)
+        captions |= {video_id: best.text for video_id, (best, *_) in zip(ids, ranked, strict=True)}
+    everyones = ChainMap(*processes.gather(captions))
+    return {clip.video_id: everyones[clip.video_id] for clip in clips}
+
+
+def _with_others_features(clips: Sequence[Clip]) -> list[Clip]:
+    """Passing features along a shuffled ring leaves no clip with its own."""
+    ring = random.Random(0).sample(list(clips), len(clips))
+    others = [ring[-1], *ring[:-1]]
+    return [
+        replace(clip, file_stem=other.file_stem, interval=other.interval)
+        for clip, other in zip(ring, others, strict=True)
+    ]

@@ -1,0 +1,75 @@
+"""A trained run with its data, or with other data, for the commands that only read it."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from lfan.config.changes import Occasion, require_allowed
+from lfan.config.paths import data_root
+from lfan.data.corpus import Corpus, CorpusPlan, Recorded
+from lfan.data.splits import read_clips
+from lfan.decoding.captioner import FeatureCaptioner
+from lfan.runs.building import restore_captioner
+from lfan.runs.experiment import Experiment
+from lfan.runs.provenance import Provenance
+from lfan.runs.run import Run
+from lfan.runs.saved_model import SavedModel
+from lfan.runtime.devices import pick_device
+
+log = logging.getLogger(__name__)
+
+
+class OpenRun(NamedTuple):
+    experiment: Experiment
+    saved: SavedModel
+    captioner: FeatureCaptioner  # the best epoch's, on this machine's device
+    corpus: Corpus
+
+
+def open_run(
+    run: Run, splits: Sequence[str], overrides: Sequence[str] = (), occasion: Occasion = "evaluate"
+) -> OpenRun:
+    run.header()  # it says if this is no run, or one of a newer format
+    experiment = run.experiment(["device=auto", *overrides], existing_store=True)
+    trained_with = run.experiment()
+    require_allowed(trained_with, experiment, occasion)
+    saved = SavedModel.read(run.path)
+    captioner = restore_captioner(saved)
+    captioner.network.to(pick_device(experiment.device))
+
+    provenance = Provenance.of_run(run)
+    plan = _plan(run, trained_with, experiment, splits, provenance)
+    if leaks := provenance.mark_leaks(plan):
+        log.warning("%s", leaks)
+    corpus = plan.extract(experiment.device)
+    saved.description.require_same_weights(corpus.weights)
+    return OpenRun(experiment, saved, captioner, corpus)
+
+
+def _plan(
+    run: Run, trained_with: Experiment, experiment: Experiment, splits: Sequence[str], provenance: Provenance
+) -> CorpusPlan:
+    """Annotations without splits get the run's if they are its own data, and are otherwise one new split."""
+    then, now, old_root = trained_with.data, experiment.data, run.header()["data_root"]
+    root = data_root(default=old_root)
+    moved = str(root) != old_root
+    split_of = {video_id: split for split, ids in run.membership().items() for video_id in ids}
+    keep_store = (moved or now != then) and now.store in (None, then.store)
+    own = Recorded(split_of, provenance.fingerprints, keep_store)
+
+    def plan(recorded: Recorded) -> CorpusPlan:
+        return CorpusPlan(now, experiment.recipe, root, run.path, splits, recorded)
+
+    if now.drawn or (now.annotations == then.annotations and not moved):
+        return plan(own)
+    if {clip.video_id for clip in read_clips(now, root)} == split_of.keys():
+        as_own = plan(own)
+        found, known = as_own.supply.fingerprints.items(), provenance.fingerprints.items()
+        if (
+            not known
+            or not found.isdisjoint(known)
+            or (now.videos, now.features, moved) == (then.videos, then.features, False)
+        ):
+            return as_own
+    return plan(replace(own, splits={}))

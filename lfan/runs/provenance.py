@@ -1,0 +1,77 @@
+"""What a run was trained on, so that no held-out clip counts as unseen when it is not."""
+
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from lfan.data.corpus import CorpusPlan
+from lfan.data.leaks import Identity, find_leaks, identify
+from lfan.io.files import read_json_as, write_json
+from lfan.runs.experiment import Experiment
+from lfan.runs.run import HEADER, Run
+from lfan.runs.saved_model import MODEL_FOLDER, SavedModel
+from lfan.runtime.errors import LfanError, some_of
+from lfan.store.folder import Store, StoreReader
+
+
+class Provenance(BaseModel):
+    """A run's `videos.json`."""
+
+    fingerprints: dict[str, str] = {}  # of every split's clips, by store id
+    trained_on: list[Identity] = []  # with the caption corpus, and all that the run's start was trained on
+
+    @classmethod
+    def of_plan(cls, experiment: Experiment, plan: CorpusPlan, run: Run | None) -> "Provenance":
+        trained_on = [] if experiment.caption_corpus.text_only else [*plan.identities["train"]]
+        trained_on += [identify(entry, plan.id_map) for entry in plan.entries]
+        if run and run.state.exists() and run.videos.exists():  # its start may be gone by now
+            trained_on = cls.of_run(run).trained_on
+        elif experiment.start_from and (start := Path(experiment.start_from.run)).exists():
+            trained_on += cls.of_run(
+                Run(start.parent if start.name == MODEL_FOLDER else start), start
+            ).trained_on
+        distinct = {each.model_dump_json(): each for each in trained_on}
+        return cls(fingerprints=plan.supply.fingerprints, trained_on=list(distinct.values()))
+
+    @classmethod
+    def of_run(cls, run: Run, model: Path | None = None) -> "Provenance":
+        """Format version 1 kept only ids, as a lone `model` folder does. The run's store may know more."""
+        if run.videos.exists():
+            return read_json_as(run.videos, cls)
+        ids, fingerprints = [], {}
+        if (run.path / HEADER).exists() and run.splits.exists():
+            experiment = run.experiment()
+            ids = [] if experiment.caption_corpus.text_only else run.membership().get("train", [])
+            store = Store(Path(experiment.data.store) if experiment.data.store else run.path / "features")
+            fingerprints = {} if experiment.data.drawn else StoreReader(store, store.streams()).fingerprints()
+        bank = SavedModel.read(model or run.path).bank
+        trained_on = [
+            # With the content known, the name is not needed, and another data set may have it too.
+            Identity(
+                names=[name], content=fingerprints.get(name), captions="" if name in fingerprints else None
+            )
+            for name in dict.fromkeys([*ids, *(bank.entries if bank else ())])
+        ]
+        return cls(fingerprints=fingerprints, trained_on=trained_on)
+
+    def save(self, run: Run) -> None:
+        write_json(run.videos, self.model_dump())
+
+    def mark_leaks(self, plan: CorpusPlan) -> str | None:
+        """Have the plan count its leaked clips beside their scores. Returns a sentence, if there are any."""
+        held_out = [
+            each for split, of_split in plan.identities.items() if split != "train" for each in of_split
+        ]
+        if not (leaks := find_leaks(held_out, self.trained_on)):
+            return None
+        plan.leaked = set(leaks)
+        pairs = [name if name == other else f"{name} (as {other})" for name, other in leaks.items()]
+        return f"{len(leaks)} held-out videos were trained on, so this is no fair test: {some_of(pairs)}."
+
+    def refuse_leaks(self, plan: CorpusPlan, experiment: Experiment) -> None:
+        if (leaks := self.mark_leaks(plan)) and not experiment.data.allow_leaks:
+            start = f", here or in {experiment.start_from.run}" if experiment.start_from else ""
+            raise LfanError(
+                f"{leaks} Take them out of one side{start}. To go on, with their count beside the scores, "
+                "set data.allow_leaks=true."
+            )
