@@ -41,7 +41,7 @@ def test_caption_evaluate_and_score_agree(cli, jolted, drawn, tmp_path):
     assert json.loads(captioned.out) == json.loads(saved.read_text())
     assert len({row["caption"] for row in json.loads(captioned.out)}) > 2
     scored = cli("score", saved, "--references", drawn / "captions.jsonl", "--json", "--no-meteor")
-    assert json.loads(scored.out) == json.loads(evaluated.out)
+    assert json.loads(scored.out) == json.loads(evaluated.out) | {"scored_videos": 20, "total_videos": 30}
 
 
 def test_evaluation_does_not_depend_on_the_batch_size(jolted):

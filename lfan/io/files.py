@@ -34,8 +34,8 @@ def read_text(path: Path, encoding: str = "utf-8", limit: int = MAX_TEXT_BYTES) 
         raise LfanError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     except UnicodeError as error:
         raise LfanError(
-            f"{path} is not {encoding} text. Save it as UTF-8. For captions in CSV, TXT or SRT, you can "
-            "instead name its encoding in the `encoding` option; JSON and WebVTT are always UTF-8."
+            f"{path} is not {encoding} text. Save it as UTF-8. For captions other than WebVTT, you can "
+            "instead name its encoding in the `encoding` option."
         ) from error
     except LookupError as error:
         raise LfanError(f"Unknown `encoding` {encoding!r}. Use a name such as cp1252 or utf-16.") from error

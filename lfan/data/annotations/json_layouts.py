@@ -1,23 +1,34 @@
-"""Captions in JSON and JSON Lines, which are always UTF-8."""
+"""Captions in JSON and JSON Lines."""
 
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from lfan.data.annotations.rows import Fields, Rows
-from lfan.io.files import numbered_lines, parse_json, read_json, read_text
+from lfan.io.files import numbered_lines, parse_json, read_text
 from lfan.runtime.errors import LfanError
 
 
-def json_lines_rows(path: Path) -> Rows:
-    for number, line in numbered_lines(read_text(path)):
+def _text(path: Path, encoding: str) -> str:
+    """JSON is UTF-8 whatever `encoding` says, since that option may be meant for another file.
+
+    Release 0.1.0 applied the option to JSON too, so a file that is not UTF-8 is still read with it.
+    """
+    try:
+        return read_text(path)
+    except LfanError:
+        return read_text(path, encoding)
+
+
+def json_lines_rows(path: Path, encoding: str) -> Rows:
+    for number, line in numbered_lines(_text(path, encoding)):
         place = f"line {number}"
         for row in _spread(parse_json(line, f"{path}, {place},"), f"{path}, {place}"):
             yield place, row
 
 
-def json_rows(path: Path) -> Rows:
-    match content := read_json(path):
+def json_rows(path: Path, encoding: str) -> Rows:
+    match content := parse_json(_text(path, encoding), path):
         case {"predictions": entries}:
             pass
         case {"annotations": _} if "sentences" not in content:

@@ -69,9 +69,9 @@ def _rows(path: Path, encoding: str, caption_field: CaptionField) -> Rows:
     if suffix in SUBTITLE_SUFFIXES:
         return subtitle_rows(path, encoding)
     if suffix == ".json":
-        return json_rows(path)
+        return json_rows(path, encoding)
     if suffix in (".jsonl", ".ndjson"):
-        return json_lines_rows(path)
+        return json_lines_rows(path, encoding)
     if suffix in (".xlsx", ".xlsm"):
         return workbook_rows(path, caption_field)
     if suffix == ".parquet":
