@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple, Self
 import numpy as np
 from pydantic import StringConstraints
 
+from lfan.runtime.errors import LfanError
+
 if TYPE_CHECKING:
     import torch
     from torch import Tensor
@@ -74,8 +76,18 @@ class Stream:
 Streams = Mapping[str, Stream]
 
 
+def require_equal_frames(frames: Mapping[str, int]) -> None:
+    """Encoders pair the streams frame by frame. `frames` is the count of each stream, by name."""
+    counts = list(frames.values())
+    if any(count != counts[0] for count in counts):
+        raise LfanError(
+            f"A video's streams differ in their frames: {dict(frames)}. Extract them with one recipe or, "
+            "for ready-made features, set data.feature_frames to sample the same number from each."
+        )
+
+
 def move(tensor: Tensor, device: torch.device) -> Tensor:
-    """Only a copy to a GPU may be asynchronous: its work queues up behind the copy, and a CPU's would not."""
+    """Only copies to CUDA are asynchronous: its kernels wait for them, while a CPU could read too early."""
     return tensor.to(device, non_blocking=device.type == "cuda")
 
 

@@ -26,7 +26,7 @@ from lfan.training.optimisation import Optimiser
 from . import peer_ways
 from .work import END, PAD, UNKNOWN, Setting, Work
 
-VIDEOS, CAPTIONS_PER_VIDEO, BEAM = 32, 8, 5
+CAPTIONS_PER_VIDEO, BEAM = 8, 5
 
 
 class Paper(NamedTuple):
@@ -93,42 +93,42 @@ class EndingAt(Decoder):
 def _steps(
     paper: str, setting: Setting, captions: int, loss: Callable[[CaptioningModel, Streams, Tensor], Tensor]
 ) -> Work:
-    model, streams = _build(paper, setting.device)
+    model, streams = _build(paper, setting.device, setting.videos)
     config, chance = TrainingConfig(), random.Random(0)
     optimiser = Optimiser(dict(model.named_parameters()), config)
 
     def work() -> int:
-        lengths = _lengths(chance, VIDEOS * captions).view(VIDEOS, captions, 1)
+        lengths = _lengths(setting, chance, captions).view(setting.videos, captions, 1)
         places = torch.arange(int(lengths.max()) + 1)
-        words = torch.randint(UNKNOWN + 1, PAPERS[paper].vocabulary, (VIDEOS, captions, len(places)))
+        words = torch.randint(UNKNOWN + 1, PAPERS[paper].vocabulary, (setting.videos, captions, len(places)))
         targets = words.masked_fill(places == lengths, END).masked_fill(places > lengths, PAD)
         loss(model, to_device(streams, setting.device), targets).backward()
         optimiser.step()
-        return VIDEOS * captions
+        return setting.videos * captions
 
     return work
 
 
 def _searches(paper: str, setting: Setting, search: Callable[[Any, Encoded, Tensor], object]) -> Work:
-    (model, streams), chance = _build(paper, setting.device), random.Random(0)
+    (model, streams), chance = _build(paper, setting.device, setting.videos), random.Random(0)
     model.eval()
 
     @torch.no_grad()
     def work() -> int:
         with mixed_precision(setting.bfloat16, setting.device):
             encoded = model.encode(to_device(streams, setting.device))
-            search(model.decoder, encoded, _lengths(chance, VIDEOS).to(setting.device))
-        return VIDEOS
+            search(model.decoder, encoded, _lengths(setting, chance, 1).to(setting.device))
+        return setting.videos
 
     return work
 
 
-def _build(paper: str, device: torch.device) -> tuple[CaptioningModel, Streams]:
+def _build(paper: str, device: torch.device, videos: int) -> tuple[CaptioningModel, Streams]:
     """The features are float16 and already on the device, for both sides."""
     file = Path(__file__).parents[2] / f"experiments/base/{paper}-paper.yaml"
     streams, shapes = {}, {}
     for name, shape in PAPERS[paper].streams.items():
-        values = torch.randn(VIDEOS, *shape, device=device, dtype=torch.float16)
+        values = torch.randn(videos, *shape, device=device, dtype=torch.float16)
         axes, shapes[name] = values.shape[:-1], StreamShape(shape[-1], regions=len(shape) == 3)
         boxes = torch.rand(*axes, 2, 2, device=device).sort(dim=-2).values.flatten(-2)
         mask = torch.ones(axes, dtype=torch.bool, device=device)
@@ -137,8 +137,10 @@ def _build(paper: str, device: torch.device) -> tuple[CaptioningModel, Streams]:
     return config.build(shapes, PAPERS[paper].vocabulary, Vocabulary.special_ids).to(device), streams
 
 
-def _lengths(chance: random.Random, count: int) -> Tensor:
-    return torch.tensor(chance.choices(_real_lengths(), k=count)).clamp(1, 25)
+def _lengths(setting: Setting, chance: random.Random, per_video: int) -> Tensor:
+    if setting.same_batch:
+        chance.seed(0)
+    return torch.tensor(chance.choices(_real_lengths(), k=setting.videos * per_video)).clamp(1, 25)
 
 
 @cache

@@ -11,14 +11,14 @@ from torch.nn import functional as F
 
 from lfan.models.captioning import CaptioningModel
 from lfan.models.decoders.attention import TrackKeys
-from lfan.models.decoders.cell import Cell, CellState
 from lfan.models.decoders.recurrent import RecurrentDecoder
-from lfan.models.ops.packing import Packing
+from lfan.models.ops.cell import Cell
 from lfan.structures import Encoded, Memory, Streams, Tracks
 
 from .work import END, PAD, START, UNKNOWN
 
-Cells = tuple[CellState, ...]
+Hidden = tuple[Tensor, ...]
+Cells = tuple[Hidden, ...]
 
 
 def loss(model: CaptioningModel, streams: Streams, targets: Tensor) -> Tensor:
@@ -90,8 +90,10 @@ def _never_finished(tokens: Tensor) -> Tensor:
 
 
 def _first_cells(decoder: RecurrentDecoder, encoded: Encoded) -> Cells:
+    zeros = encoded.pooled.new_zeros(len(encoded.pooled), 1, decoder.query_norm.weight.numel())
     return tuple(
-        cell.zeros(len(encoded.pooled), 1) for cell in (decoder.attention_cell, decoder.language_cell)
+        (zeros, zeros) if cell.is_lstm else (zeros,)
+        for cell in (decoder.attention_cell, decoder.language_cell)
     )
 
 
@@ -99,14 +101,14 @@ def _step(
     decoder: Any, tracks: TrackKeys, encoded: Encoded, cells: Cells, tokens: Tensor
 ) -> tuple[Tensor, Cells]:
     """One word for each video, with the memories' keys and values made anew."""
-    every, word = Packing(tokens.shape), decoder.dropout(decoder.embedding(tokens))
+    word = decoder.dropout(decoder.embedding(tokens))
     looking = _torch_cell(decoder.attention_cell, [encoded.pooled[:, None], word, cells[1][0]], cells[0])
     query = decoder.dropout(decoder.query_norm(looking[0]))
     contexts = [
-        attention(query, attention.prepare(encoded.memories[name]), every)[0]
+        attention(query, attention.prepare(encoded.memories[name]))[0]
         for name, attention in zip(decoder.memory_names, decoder.memory_attention, strict=True)
     ]
-    contexts.append(decoder.track_attention(query, tracks, every)[0])
+    contexts.append(decoder.track_attention(query, tracks)[0])
     writing = _torch_cell(decoder.language_cell, [*contexts, query], cells[1])
     return decoder.logits(writing[0]), (looking, writing)
 
@@ -116,7 +118,7 @@ def _track_keys(decoder: Any, encoded: Encoded) -> TrackKeys:
     return decoder.track_attention.prepare(encoded.frames, encoded.tracks)
 
 
-def _torch_cell(cell: Cell, inputs: list[Tensor], state: CellState) -> CellState:
+def _torch_cell(cell: Cell, inputs: list[Tensor], state: Hidden) -> Hidden:
     rows, flat = torch.cat(inputs, dim=-1)[:, 0], tuple(part[:, 0] for part in state)
     flat = cell.cell(rows, flat) if cell.is_lstm else (cell.cell(rows, flat[0]),)
     return tuple(part[:, None] for part in flat)

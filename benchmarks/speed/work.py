@@ -16,3 +16,5 @@ class Setting(NamedTuple):
     device: torch.device
     bfloat16: bool
     seconds: float
+    videos: int = 32  # in a model's batch
+    same_batch: bool = False  # give a model the same caption lengths every time

@@ -15,7 +15,7 @@ Videos = Annotated[
 ]
 Overrides = Annotated[list[str] | None, Argument(help="Settings to change, as key.path=value.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
-Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
+Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Encoding = Annotated[str, Option(help="The encoding of the caption files.")]
 Meteor = Annotated[bool, Option(help="Compute METEOR, which needs Java and takes some seconds.")]
 Model = Annotated[

@@ -12,7 +12,7 @@ from torch.utils.data import Dataset
 
 from lfan.runtime.errors import LfanError
 from lfan.store.features import FeatureReader
-from lfan.structures import Features, Stream, Streams, move
+from lfan.structures import Features, Stream, Streams, move, require_equal_frames
 
 
 def to_device(streams: Streams, device: torch.device) -> dict[str, Stream]:
@@ -20,6 +20,8 @@ def to_device(streams: Streams, device: torch.device) -> dict[str, Stream]:
 
 
 def stack_videos(videos: Sequence[Mapping[str, Features]]) -> dict[str, Stream]:
+    for video in videos:  # padding would hide a difference from the encoder
+        require_equal_frames({name: len(features.values) for name, features in video.items()})
     return {name: _stack([video[name] for video in videos]) for name in videos[0]}
 
 

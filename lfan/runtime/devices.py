@@ -1,5 +1,6 @@
 """Where tensors live, and how precisely they are computed."""
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
@@ -10,11 +11,15 @@ from lfan.runtime.errors import LfanError
 
 
 def pick_device(name: str = "auto") -> torch.device:
-    """`auto` is the GPU if there is one. Otherwise `cpu`, `cuda` or `cuda:N`."""
+    """`auto` is `cuda` if there is such a GPU. Otherwise `cpu`, `mps`, `cuda` or `cuda:N`.
+
+    `cuda:N` becomes this thread's current device, or pinned memory and random states would be GPU 0's.
+    """
     if name == "auto":
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     present = ["cpu", "cuda", *gpus] if gpus else ["cpu"]
+    present += ["mps"] if torch.backends.mps.is_available() else []
     if name not in present:
         raise LfanError(f"There is no device {name!r} here. Choose from: auto, {', '.join(present)}.")
     if name in gpus and processes.count() > 1:
@@ -22,18 +27,32 @@ def pick_device(name: str = "auto") -> torch.device:
             f"Under torchrun each process takes its own GPU, so they cannot all use {name}. "
             "Set the device to cuda, and choose the GPUs with CUDA_VISIBLE_DEVICES."
         )
+    if name == "mps" and processes.count() > 1:
+        raise LfanError(
+            "Processes cannot share the mps device. Start without torchrun, or set the device to cpu."
+        )
+    if name in gpus:
+        torch.cuda.set_device(name)
     return torch.device(name)
 
 
 def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        with torch.cuda.device(device):  # torch asks the current device
+            return torch.cuda.is_bf16_supported(including_emulation=False)
+    if device.type == "mps":
+        return torch.backends.mps.is_macos_or_newer(14, 0)
     return torch.cpu._is_avx512_bf16_supported()
 
 
 def mixed_precision(wanted: bool, device: torch.device) -> torch.autocast:
     """Compute in bfloat16, but only on hardware that has it: emulated, it is slower than float32."""
     return torch.autocast(device.type, torch.bfloat16, enabled=wanted and has_bfloat16(device))
+
+
+def full_precision(device: torch.device) -> AbstractContextManager[Any]:
+    """Suspend mixed precision. The meta device has none to suspend."""
+    return nullcontext() if device.type == "meta" else torch.autocast(device.type, enabled=False)
 
 
 def in_product_dtype(values: Tensor) -> Tensor:

@@ -6,19 +6,19 @@ from torch.nn import functional as F
 
 from lfan.decoding.search import SearchConfig, search
 from lfan.models.decoders import DECODERS
-from lfan.models.ops.packing import Packing
+from lfan.models.ops.choice import switched_off
 from tests.builders import END, PAD, random_streams, random_targets, tiny_model
 
 pytestmark = pytest.mark.parametrize("decoder", DECODERS.built_in)
 
 
-def packed_and_plain(monkeypatch, work):
+def packed_and_plain(work):
     packed = work()
-    monkeypatch.setattr(Packing, "of", lambda previous, _: Packing(previous.shape))
-    return packed, work()
+    with switched_off("packing"):
+        return packed, work()
 
 
-def test_logits_and_gradients(decoder, monkeypatch):
+def test_logits_and_gradients(decoder):
     model, streams = tiny_model(decoder={"type": decoder}), random_streams()
     ends, places = torch.tensor([[1, 5], [3, 2], [4, -1]])[..., None], torch.arange(6)
     targets = random_targets(length=6).masked_fill(places == ends, END).masked_fill(places > ends, PAD)
@@ -28,13 +28,23 @@ def test_logits_and_gradients(decoder, monkeypatch):
         loss = F.cross_entropy(logits, targets[targets != PAD])
         return logits, torch.autograd.grad(loss, list(model.parameters()))
 
-    torch.testing.assert_close(*packed_and_plain(monkeypatch, work))
+    torch.testing.assert_close(*packed_and_plain(work))
 
 
-def test_beams_and_samples(decoder, monkeypatch):
+def test_finished_positions_are_never_computed(decoder):
+    model, rows = tiny_model(decoder={"type": decoder}), []
+    layer = {"recurrent": "memory_attention.0.query", "transformer": "layers.0.feedforward.layers"}[decoder]
+    model.decoder.get_submodule(layer).register_forward_hook(
+        lambda _, given, __: rows.append(given[0].shape[:-1].numel())
+    )
+    model.decoder(model.encoder(random_streams(videos=2)), torch.tensor([[[4, 5, 6]], [[4, END, PAD]]]))
+    assert sum(rows) == 4
+
+
+def test_beams_and_samples(decoder):
     model = tiny_model(decoder={"type": decoder}, jolt=0.4)
     encoded, config = model.encode(random_streams(videos=6)), SearchConfig(beam=8, samples=8, max_tokens=9)
-    packed, plain = packed_and_plain(monkeypatch, lambda: search(model.decoder, encoded, config))
+    packed, plain = packed_and_plain(lambda: search(model.decoder, encoded, config))
     assert (packed.tokens == PAD).any()
     torch.testing.assert_close(packed, plain)
 
@@ -43,7 +53,7 @@ def test_ranking_the_logits_in_blocks(decoder, monkeypatch):
     model = tiny_model(decoder={"type": decoder}, jolt=0.4)
     encoded, config = model.encode(random_streams(videos=6)), SearchConfig(beam=4, max_tokens=9, no_repeat=2)
     at_once = search(model.decoder, encoded, config)
-    monkeypatch.setattr("lfan.decoding.search.CACHED_LOGITS", 5 * model.decoder.embedding.num_embeddings)
+    monkeypatch.setattr("lfan.models.ops.blocks.CACHED_VALUES", 5 * model.decoder.embedding.num_embeddings)
     torch.testing.assert_close(search(model.decoder, encoded, config), at_once)
 
 

@@ -6,13 +6,13 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from lfan.data.batches import to_device
+from lfan.data.batches import stack_videos, to_device
 from lfan.decoding.search import SearchConfig, beam_search
 from lfan.models.decoders.transformer import TransformerDecoder
 from lfan.models.encoders import ENCODERS
 from lfan.runtime.errors import LfanError
 from lfan.structures import Stream
-from tests.builders import SHAPES, START, map_streams, random_streams, random_targets, tiny_model
+from tests.builders import SHAPES, START, map_streams, random_streams, random_targets, tiny_model, video_of
 
 BASELINE = {"graph": None} | dict.fromkeys(["fusion", "bilstm", "positions", "latent", "alignment"], False)
 DECODER_KINDS = {
@@ -175,6 +175,20 @@ def test_max_regions_reads_only_the_best():
 
 def test_one_frame_of_one_video_trains():
     assert tiny_model().train()(random_streams(videos=1, frames=1), random_targets(videos=1)).isfinite().all()
+
+
+@pytest.mark.parametrize("longer", ["motion", "regions"])
+@pytest.mark.parametrize("encoder", ENCODERS.built_in)
+def test_a_stream_that_is_longer_than_the_others_is_refused(encoder, longer):
+    streams = random_streams(frames=5) | {longer: random_streams(frames=7)[longer]}
+    with pytest.raises(LfanError, match=f"differ in their frames.*'{longer}': 7"):
+        tiny_model({"type": encoder}).encoder(streams)
+
+
+def test_a_longer_stream_is_refused_where_a_batchs_padding_would_hide_it():
+    short, long = video_of(random_streams(frames=5)), video_of(random_streams(frames=7))
+    with pytest.raises(LfanError, match="'appearance': 5, 'motion': 7"):
+        stack_videos([long, short | {"motion": long["motion"]}])
 
 
 def test_stages_that_need_regions_say_so():

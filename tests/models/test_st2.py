@@ -65,17 +65,6 @@ def test_a_scan_is_the_same_alone_and_padded(backwards):
     torch.testing.assert_close(padded[:1, :4], scan(inputs[:1, :4], mask[:1, :4], backwards))
 
 
-def test_a_scan_is_the_same_in_groups_of_videos(monkeypatch):
-    scan, inputs, mask = (
-        Scan(inner=6, state_size=3, rank=2, kernel=4),
-        torch.randn(5, 9, 6),
-        torch.rand(5, 9) < 0.8,
-    )
-    whole = scan(inputs, mask)
-    monkeypatch.setattr("lfan.models.encoders.st2.scan.CACHED_VALUES", 2 * 6 * 3)
-    torch.testing.assert_close(scan(inputs, mask), whole)
-
-
 @pytest.mark.parametrize(("name", "count"), [("vim", 4_002_816), ("dbm", 3_654_912)])
 def test_the_mixers_have_their_published_sizes(name, count):
     mixer = MIXERS[name](768, 768 * MIXERS[name].usual_expansion, state_size=16, kernel=4)

@@ -8,16 +8,14 @@ from torch_geometric.nn import GCNConv
 
 from lfan.models.decoders.attention import TrackAttention
 from lfan.models.encoders.lfan.alignment import align_tracks
-from lfan.models.encoders.lfan.bilstm import BiLstm
 from lfan.models.encoders.lfan.box_kernel import box_kernel
 from lfan.models.encoders.lfan.dyreg import DyReg
 from lfan.models.encoders.lfan.fusion import RelationFusion
 from lfan.models.encoders.lfan.latent import LatentGraph
 from lfan.models.encoders.lfan.messages import RegionMessages
 from lfan.models.encoders.lfan.region_graphs import RegionGcn
-from lfan.models.layers.masking import SetNorm
+from lfan.models.layers.masking import MaskedBatchNorm, SetNorm
 from lfan.models.layers.positions import sinusoidal_positions
-from lfan.models.ops.packing import Packing
 from lfan.structures import Memory, Stream, Tracks
 from tests.builders import random_streams, tiny_model
 
@@ -75,24 +73,43 @@ def test_only_an_encoder_with_dyreg_gives_moving_regions():
     assert tiny_model({"type": "gcn"}).encode(random_streams()).moving_regions is None
 
 
-def test_the_norm_of_mixtures_equals_a_layer_norm_of_the_valid_members():
-    norm, shares, parts = SetNorm(7), torch.rand(3, 5, 4), 2 + torch.randn(3, 4, 7)
+def test_the_set_norm_equals_a_layer_norm_of_the_valid_members():
+    norm, sets = SetNorm(7), 2 + torch.randn(3, 5, 7)
     for parameter in norm.parameters():
         parameter.data.normal_()
     mask = torch.arange(5) < torch.tensor([[5], [2], [1]])
-    found = norm.of_mixtures(shares, parts, mask)
-    for members, kept, actual in zip(shares @ parts, mask, found, strict=True):
-        expected = (members - members[kept].mean()) / (members[kept].var(correction=0) + 1e-5).sqrt()
-        torch.testing.assert_close(actual[kept], (expected * norm.weight + norm.bias)[kept])
+    found = norm(sets, mask)
+    for members, kept, actual in zip(sets, mask, found, strict=True):
+        torch.testing.assert_close(actual[kept], norm(members[kept]))
+    assert not found[~mask].any()
+
+
+@pytest.mark.parametrize("training", [True, False])
+@pytest.mark.parametrize("lengths", [(4, 1, 2), (1, 0, 0)])
+def test_masked_batch_norm_equals_torchs_on_the_valid_rows(lengths, training):
+    ours, mask = MaskedBatchNorm(5).train(training), torch.arange(4) < torch.tensor(lengths)[:, None]
+    for tensor in (ours.weight, ours.bias, ours.running_mean, ours.running_var):
+        torch.nn.init.uniform_(tensor, 0.5, 2)
+    torchs, direction = torch.nn.BatchNorm1d(5).train(training), torch.randn(sum(lengths), 5)
+    torchs.load_state_dict(ours.state_dict())
+    values = (3 + torch.randn(3, 4, 5)).masked_fill(~mask[..., None], torch.nan).requires_grad_()
+    found, rows = ours(values, mask), values[mask]
+    expected = torchs(rows) if len(rows) > 1 else torchs(rows.repeat(2, 1))[:1]  # torch refuses a single row
+    results = [
+        [output, *torch.autograd.grad(output, [values, *norm.parameters()], direction), *norm.buffers()]
+        for norm, output in ((ours, found[mask]), (torchs, expected))
+    ]
+    torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4)
     assert not found[~mask].any()
 
 
 def test_dense_messages_equal_message_passing():
-    layer, nodes = RegionMessages(8, dense=True), torch.randn(2, 3, 9, 8, requires_grad=True)
-    probe, results = torch.randn_like(nodes), []
-    for layer.dense in (True, False):
+    dense, sparse = RegionMessages(8, dense=True), RegionMessages(8, dense=False)
+    sparse.load_state_dict(dense.state_dict())
+    nodes, probe, results = torch.randn(2, 3, 9, 8, requires_grad=True), torch.randn(2, 3, 9, 8), []
+    for layer in (dense, sparse):
         output = layer(nodes)
-        results.append((output, torch.autograd.grad((output * probe).sum(), [nodes, *layer.parameters()])))
+        results.append((output, torch.autograd.grad(output, [nodes, *layer.parameters()], probe)))
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
 
 
@@ -111,17 +128,6 @@ def test_fusion_starts_as_scaled_dot_product_attention():
     attended = torch.nn.functional.scaled_dot_product_attention(frames, objects, objects)
     fused = RelationFusion(8)(frames, Memory(objects, valid(2, 12)))
     torch.testing.assert_close(fused, torch.cat([frames, attended], dim=-1))
-
-
-def test_the_bilstm_by_steps_equals_torchs_on_clips_of_different_lengths():
-    bilstm, frames = BiLstm(5, 6, dropout=0), torch.randn(3, 4, 5, requires_grad=True)
-    mask, direction = torch.arange(4) < torch.tensor([[2], [4], [1]]), torch.randn(3, 4, 12)
-
-    def with_gradients(way):
-        states = way(frames, mask)
-        return states, torch.autograd.grad(states, [frames, *bilstm.lstm.parameters()], direction)
-
-    torch.testing.assert_close(with_gradients(bilstm.by_steps), with_gradients(bilstm.by_torch))
 
 
 def test_new_latent_nodes_follow_their_clip_and_never_its_opposite():
@@ -161,4 +167,4 @@ def test_cached_track_keys_equal_merging_the_tracks_first():
     keys = attention.prepare(
         Memory(frames, valid(1, 3)), Tracks(regions, valid(1, 3, 4), torch.zeros(1, 3, 4, 4))
     )
-    torch.testing.assert_close(attention(query, keys, Packing((1, 1)))[0][0, 0], expected)
+    torch.testing.assert_close(attention(query, keys)[0][0, 0], expected)

@@ -8,7 +8,6 @@ import pytest
 import torch
 
 from lfan.data.batches import Lesson, TrainingBatches
-from lfan.models.layers.masking import MaskedBatchNorm
 from lfan.objectives.base import Task
 from lfan.objectives.table import ObjectivesConfig
 from lfan.training.config import TrainingConfig
@@ -52,18 +51,3 @@ def test_batches_arrive_whole_and_in_order(batches, device):
             token for clip, chosen in groups for at in chosen for token in batches.lessons[clip].captions[at]
         ]
         assert batch.streams["regions"].boxes.cpu().equal(batches[groups].streams["regions"].boxes)
-
-
-@pytest.mark.parametrize("training", [True, False])
-@pytest.mark.parametrize("lengths", [(4, 1, 2), (1, 0, 0)])
-def test_batch_norm_by_sums_equals_batch_norm_of_the_valid_rows(lengths, training):
-    plain, mask = MaskedBatchNorm(5).train(training), torch.arange(4) < torch.tensor(lengths)[:, None]
-    for tensor in (plain.weight, plain.bias, plain.running_mean, plain.running_var):
-        torch.nn.init.uniform_(tensor, 0.5, 2)
-    summed, direction = copy.deepcopy(plain), torch.randn(3, 4, 5)
-    values = (3 + torch.randn(3, 4, 5)).masked_fill(~mask[..., None], torch.nan).requires_grad_()
-    results = []
-    for norm, output in ((plain, plain(values, mask)), (summed, summed.by_sums(values, mask))):
-        gradients = torch.autograd.grad(output, [values, *norm.parameters()], direction)
-        results.append([output, *gradients, *norm.buffers()])
-    torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4)

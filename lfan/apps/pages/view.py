@@ -51,7 +51,7 @@ def clip_view(
         "words": [model.tokenizer.tokens[token] for token in tokens if isinstance(model, DecodingCaptioner)],
         "frames": frames,
         "onFrames": {
-            name: np.add.reduceat(weights.double().cpu().numpy(), starts, axis=1).round(3).tolist()
+            name: np.add.reduceat(weights.cpu().double().numpy(), starts, axis=1).round(3).tolist()
             for name, weights in attention.on_frames.items()
         },
         "onOthers": {name: _plain(weights) for name, weights in attention.on_others.items()},
@@ -78,7 +78,7 @@ def _notes(model: FeatureCaptioner, attention: Attention, frames_a_picture: int)
 
 
 def _plain(values: Tensor) -> list[Any]:
-    return values.double().round(decimals=3).tolist()
+    return values.cpu().double().round(decimals=3).tolist()
 
 
 def _data_url(picture: Image.Image) -> str:

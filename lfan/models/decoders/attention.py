@@ -1,4 +1,7 @@
-"""The recurrent decoder's attention. `prepare` runs once for a video, `forward` at every word."""
+"""The recurrent decoder's attention. `prepare` runs once for a video, `forward` at every word.
+
+H is the width of the query, and a that of the additive attention.
+"""
 
 from typing import NamedTuple
 
@@ -6,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from lfan.models.layers.masking import masked_softmax
-from lfan.models.ops.packing import Packing
-from lfan.models.ops.reused import Reused
+from lfan.models.ops.packing import positionwise
+from lfan.models.ops.reused import product, reused
 from lfan.structures import Memory, Tracks
 
 
@@ -24,7 +27,7 @@ class MemoryAttention(nn.Module):
         super().__init__()
         self.query = nn.Linear(query_width, width, bias=False)
         self.key = nn.Linear(width, width, bias=False)
-        # A value map followed by an output map is one map, and here it is applied once for the video.
+        # With one head, the value and output projections multiply to one matrix, so there is only this.
         self.value = nn.Linear(width, width, bias=False)
         self.norm = nn.LayerNorm(width)
 
@@ -32,18 +35,18 @@ class MemoryAttention(nn.Module):
         keys = self.key(memory.values) / memory.values.shape[-1] ** 0.5
         return MemoryKeys(keys, self.value(memory.values), memory.mask[:, None])
 
-    def forward(self, query: Tensor, memory: MemoryKeys, going: Packing) -> tuple[Tensor, Tensor]:
+    def forward(self, query: Tensor, memory: MemoryKeys) -> tuple[Tensor, Tensor]:
         """`query` [B, C, H] to a context [B, C, D] and weights [B, C, K]."""
-        weights = masked_softmax(going.apply(self.query, query) @ memory.keys.mT, memory.mask)
+        weights = masked_softmax(positionwise(self.query)(query) @ memory.keys.mT, memory.mask)
         return self.norm(torch.tanh(weights @ memory.values)), weights
 
 
 class TrackKeys(NamedTuple):
-    frame_keys: Tensor  # [B, T·a]
+    frame_keys: Tensor  # [B, 1, T·a]
     frame_mask: Tensor  # [B, 1, T]
-    track_keys: Reused  # [B, T, N·a]
+    track_keys: Tensor  # [B, T, N·a]
     track_mask: Tensor  # [B, 1, N]
-    values: Reused  # [B, T·N, D]
+    values: Tensor  # [B, T·N, D]
 
 
 class TrackAttention(nn.Module):
@@ -57,23 +60,20 @@ class TrackAttention(nn.Module):
         self.spatial = _AdditiveScore(query_width, width)
 
     def prepare(self, frames: Memory, tracks: Tracks) -> TrackKeys:
-        # The key of a merged track is the merged keys of its regions, so those are computed only once.
+        # The key of a weighted sum of regions is the weighted sum of their keys, so keys are made once.
         return TrackKeys(
-            frame_keys=self.frame_key(frames.values).flatten(1),
+            frame_keys=self.frame_key(frames.values).flatten(1)[:, None],
             frame_mask=frames.mask[:, None],
-            track_keys=Reused(self.track_key(tracks.values).flatten(2)),
+            track_keys=reused(self.track_key(tracks.values).flatten(2)),
             track_mask=tracks.mask.any(dim=1, keepdim=True),
-            values=Reused(tracks.values.flatten(1, 2)),
+            values=reused(tracks.values.flatten(1, 2)),
         )
 
-    def forward(self, query: Tensor, tracks: TrackKeys, going: Packing) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(self, query: Tensor, tracks: TrackKeys) -> tuple[Tensor, Tensor, Tensor]:
         """`query` [B, C, H] to a context [B, C, D], frame weights [B, C, T] and track weights [B, C, N]."""
-        query = going.pack(query)
-        when = going.unpack(self.temporal(query, going.spread(tracks.frame_keys)))
-        when = masked_softmax(when, tracks.frame_mask)
-        where = going.unpack(self.spatial(query, going.pack(tracks.track_keys.weighted_by(when))))
-        where = masked_softmax(where, tracks.track_mask)
-        return tracks.values.weighted_by((when[..., None] * where[..., None, :]).flatten(2)), when, where
+        when = masked_softmax(self.temporal(query, tracks.frame_keys), tracks.frame_mask)
+        where = masked_softmax(self.spatial(query, product(when, tracks.track_keys)), tracks.track_mask)
+        return product((when[..., None] * where[..., None, :]).flatten(2), tracks.values), when, where
 
 
 class _AdditiveScore(nn.Module):
@@ -82,7 +82,8 @@ class _AdditiveScore(nn.Module):
         self.query = nn.Linear(query_width, width)
         self.score = nn.Linear(width, 1, bias=False)
 
+    @positionwise
     def forward(self, query: Tensor, keys: Tensor) -> Tensor:
-        """`query` [R, H] and `keys` [R, K·a] to scores [R, K]."""
-        keys = keys.unflatten(1, (-1, self.score.in_features))
-        return self.score((keys + self.query(query)[:, None]).tanh_())[..., 0]
+        """`query` [..., H] and `keys` [..., K·a] to scores [..., K]."""
+        keys = keys.unflatten(-1, (-1, self.score.in_features))
+        return self.score((keys + self.query(query)[..., None, :]).tanh_())[..., 0]

@@ -9,15 +9,13 @@ from torch import Tensor, nn
 from lfan.config.schema import Probability
 from lfan.models.decoders.attention import MemoryAttention, MemoryKeys, TrackAttention, TrackKeys
 from lfan.models.decoders.base import Decoder, Step
-from lfan.models.decoders.cell import Cell, CellState, CellType, CellWeights
-from lfan.models.ops.packing import Packing
+from lfan.models.ops.cell import Cell, CellState, CellType
+from lfan.models.ops.packing import positionwise, skipping_finished
 from lfan.models.ops.rows import take_rows
 from lfan.structures import Encoded, EncodedWidths
 
 
 class _State(NamedTuple):
-    attention_weights: CellWeights
-    language_weights: CellWeights
     memories: list[MemoryKeys]
     tracks: TrackKeys | None
     attention_cell: CellState
@@ -57,7 +55,7 @@ class RecurrentDecoder(Decoder):
         self.output = nn.Linear(width, vocabulary_size)
 
     def seed_prior(self, log_frequencies: Tensor) -> None:
-        # Left to learn the frequencies, the cells saturate into a constant and take epochs to recover.
+        # Without this bias, the cells learn the word frequencies by saturating, and take epochs to recover.
         self.output.bias.data.copy_(log_frequencies)
 
     def forward(self, encoded: Encoded, previous: Tensor) -> Tensor:
@@ -65,8 +63,9 @@ class RecurrentDecoder(Decoder):
         outputs = []
         words = self.dropout(self.embedding(previous))
         for word, tokens in zip(words.unbind(dim=2), previous.unbind(dim=2), strict=True):
-            state, _ = self._advance(state, word, Packing.of(tokens, self.special_ids))
-            outputs.append(state.language_cell[0])
+            with skipping_finished(tokens, self.special_ids):
+                state, _ = self._advance(state, word)
+            outputs.append(state.language_cell.output)
         return torch.stack(outputs, dim=2)
 
     def logits(self, states: Tensor) -> Tensor:
@@ -82,45 +81,39 @@ class RecurrentDecoder(Decoder):
         if self.track_attention and encoded.tracks:
             tracks = self.track_attention.prepare(encoded.frames, encoded.tracks)
         return _State(
-            self.attention_cell.prepare(pooled),
-            self.language_cell.prepare(pooled[:, :0]),
             memories,
             tracks,
-            self.attention_cell.zeros(len(pooled), hypotheses),
-            self.language_cell.zeros(len(pooled), hypotheses),
+            self.attention_cell.start(pooled, hypotheses),
+            self.language_cell.start(pooled[:, :0], hypotheses),  # it has no constant input
         )
 
     def step(self, state: _State, previous: Tensor) -> Step:
-        going = Packing.of(previous, self.special_ids)
-        state, attention = self._advance(state, self.dropout(self.embedding(previous)), going)
-        return Step(going.apply(self.logits, state.language_cell[0]), state, attention)
+        with skipping_finished(previous, self.special_ids):
+            state, attention = self._advance(state, self.dropout(self.embedding(previous)))
+            return Step(positionwise(self.logits)(state.language_cell.output), state, attention)
 
     def reorder(self, state: _State, parents: Tensor) -> _State:
         def follow(cell: CellState) -> CellState:
-            return tuple(take_rows(part, parents) for part in cell)
+            return cell._replace(hidden=tuple(take_rows(part, parents) for part in cell.hidden))
 
         return state._replace(
             attention_cell=follow(state.attention_cell), language_cell=follow(state.language_cell)
         )
 
-    def _advance(self, state: _State, word: Tensor, going: Packing) -> tuple[_State, dict[str, Tensor]]:
+    def _advance(self, state: _State, word: Tensor) -> tuple[_State, dict[str, Tensor]]:
         """Read one embedded word [B, C, E]."""
-        attention_cell = self.attention_cell(
-            [word, state.language_cell[0]], state.attention_cell, state.attention_weights, going
-        )
-        query = self.dropout(self.query_norm(attention_cell[0]))
+        attention_cell = self.attention_cell([word, state.language_cell.output], state.attention_cell)
+        query = self.dropout(self.query_norm(attention_cell.output))
 
         contexts, weights = [], {}
         for name, attention, memory in zip(
             self.memory_names, self.memory_attention, state.memories, strict=True
         ):
-            context, weights[f"memory.{name}"] = attention(query, memory, going)
+            context, weights[f"memory.{name}"] = attention(query, memory)
             contexts.append(context)
         if self.track_attention:
-            context, weights["frames"], weights["tracks"] = self.track_attention(query, state.tracks, going)
+            context, weights["frames"], weights["tracks"] = self.track_attention(query, state.tracks)
             contexts.append(context)
 
-        language_cell = self.language_cell(
-            [*contexts, query], state.language_cell, state.language_weights, going
-        )
+        language_cell = self.language_cell([*contexts, query], state.language_cell)
         return state._replace(attention_cell=attention_cell, language_cell=language_cell), weights

@@ -1,6 +1,5 @@
 """ST2's decoder: a post-norm Transformer with a key/value cache."""
 
-from math import prod
 from typing import NamedTuple, cast
 
 import torch
@@ -17,7 +16,7 @@ from lfan.models.layers.transformer import (
     LearntPositions,
     TransformerConfig,
 )
-from lfan.models.ops.packing import Packing
+from lfan.models.ops.packing import positionwise, skipping_finished
 from lfan.models.ops.rows import take_rows
 from lfan.structures import Encoded, EncodedWidths
 
@@ -25,14 +24,13 @@ from lfan.structures import Encoded, EncodedWidths
 class _LayerState(NamedTuple):
     video: KeysValues  # [B, heads, K, ·]: every memory and the tracks, end to end
     video_bias: Tensor | None  # [heads, K]
-    past: KeysValues | None  # [B, C, heads, tokens so far, ·]
+    past: KeysValues  # [B, C, heads, tokens so far, ·]
 
 
 class _State(NamedTuple):
     layers: list[_LayerState]
     video_mask: Tensor  # [B, 1, 1, K]
-    sizes: dict[str, int]  # how K divides
-    position: int
+    sizes: dict[str, int]  # how many of the K keys each source has
 
 
 class TransformerDecoder(Decoder):
@@ -69,8 +67,9 @@ class TransformerDecoder(Decoder):
         self.output_bias.data.copy_(log_frequencies)
 
     def forward(self, encoded: Encoded, previous: Tensor) -> Tensor:
-        going = Packing.of(previous, self.special_ids)
-        return going.unpack(self._advance(self.start(encoded, previous.shape[1]), previous, going)[0])
+        state = self.start(encoded, hypotheses=previous.shape[1])
+        with skipping_finished(previous, self.special_ids):
+            return self._advance(state, previous)[0]
 
     def logits(self, states: Tensor) -> Tensor:
         if self.tied:
@@ -87,13 +86,13 @@ class TransformerDecoder(Decoder):
             masks["tracks"] = tracks.mask.any(dim=1)
         sizes = {name: mask.shape[1] for name, mask in masks.items()}
         video = torch.cat(values, dim=1)
-        layers = [cast(_Layer, layer).start(video, list(sizes.values())) for layer in self.layers]
-        return _State(layers, torch.cat(list(masks.values()), dim=1)[:, None, None], sizes, position=0)
+        layers = [cast(_Layer, layer).start(video, list(sizes.values()), hypotheses) for layer in self.layers]
+        return _State(layers, torch.cat(list(masks.values()), dim=1)[:, None, None], sizes)
 
     def step(self, state: _State, previous: Tensor) -> Step:
-        going = Packing.of(previous[..., None], self.special_ids)
-        states, state, weights = self._advance(state, previous[..., None], going)
-        logits = going.unpack(self.logits(states))[:, :, 0]
+        with skipping_finished(previous[..., None], self.special_ids):
+            states, state, weights = self._advance(state, previous[..., None])
+            logits = positionwise(self.logits)(states)[:, :, 0]
         by_source = weights.mean(dim=1).split(list(state.sizes.values()), dim=-1)
         return Step(logits, state, dict(zip(state.sizes, by_source, strict=True)))
 
@@ -101,22 +100,21 @@ class TransformerDecoder(Decoder):
         def follow(part: Tensor) -> Tensor:
             return take_rows(part.flatten(2), parents).unflatten(2, part.shape[2:])
 
-        layers = [
-            layer._replace(past=layer.past and KeysValues(*map(follow, layer.past))) for layer in state.layers
-        ]
+        layers = [layer._replace(past=KeysValues(*map(follow, layer.past))) for layer in state.layers]
         return state._replace(layers=layers)
 
-    def _advance(self, state: _State, tokens: Tensor, going: Packing) -> tuple[Tensor, _State, Tensor]:
-        """`tokens` [B, C, L] to packed states [R, D], and the last layer's weights [B, heads, C·L, K]."""
-        words = self.positions(self.from_embedding(self.embedding(tokens)), state.position)
-        states = self.input_norm(going.pack(words))
-        end = state.position + tokens.shape[-1]
-        causal = tokens.new_ones(tokens.shape[-1], end, dtype=torch.bool).tril(state.position)
+    def _advance(self, state: _State, tokens: Tensor) -> tuple[Tensor, _State, Tensor]:
+        """`tokens` [B, C, L] to states [B, C, L, D], and the last layer's weights [B, heads, C·L, K]."""
+        position, length = state.layers[0].past.keys.shape[-2], tokens.shape[-1]
+        words = self.positions(self.from_embedding(self.embedding(tokens)), position)
+        states = positionwise(self.input_norm)(words)
+        places = torch.arange(position + length, device=tokens.device)
+        causal = places <= places[position:, None]
         layers = []
         for layer, before in zip(self.layers, state.layers, strict=True):
-            states, after, weights = layer(states, before, causal, state.video_mask, going)
+            states, after, weights = layer(states, before, causal, state.video_mask)
             layers.append(after)
-        return states, state._replace(layers=layers, position=end), weights
+        return states, state._replace(layers=layers), weights
 
 
 class _Layer(nn.Module):
@@ -131,23 +129,23 @@ class _Layer(nn.Module):
         )
         self.feedforward = FeedForward(config)
 
-    def start(self, video: Tensor, sizes: list[int]) -> _LayerState:
+    def start(self, video: Tensor, sizes: list[int], hypotheses: int) -> _LayerState:
         bias = None
         if self.key_biases:
             bias = torch.cat(
                 [table(size) for table, size in zip(self.key_biases, sizes, strict=False)], dim=1
             )
             bias = nn.functional.pad(bias, (0, video.shape[1] - bias.shape[1]))  # tracks have no order
-        return _LayerState(self.cross_attention.keys_values(video), bias, past=None)
+        source = self.cross_attention.keys_values(video)
+        videos, heads, _, width = source.keys.shape
+        past = KeysValues(*(part.new_zeros(videos, hypotheses, heads, 0, width) for part in source))
+        return _LayerState(source, bias, past)
 
     def forward(
-        self, states: Tensor, state: _LayerState, causal: Tensor, video_mask: Tensor, going: Packing
+        self, states: Tensor, state: _LayerState, causal: Tensor, video_mask: Tensor
     ) -> tuple[Tensor, _LayerState, Tensor]:
-        text = self.self_attention.keys_values(states, going)
-        if state.past:
-            text = KeysValues(*(torch.cat(parts, dim=-2) for parts in zip(state.past, text, strict=True)))
-        states, _ = self.self_attention(states, text, causal, packing=going)
-        # A video's captions query its keys as one sequence, so the keys are never copied.
-        by_video = going._replace(shape=(going.shape[0], prod(going.shape[1:])))
-        states, weights = self.cross_attention(states, state.video, video_mask, state.video_bias, by_video)
+        new = self.self_attention.keys_values(states)
+        text = KeysValues(*(torch.cat(parts, dim=-2) for parts in zip(state.past, new, strict=True)))
+        states, _ = self.self_attention(states, text, causal)
+        states, weights = self.cross_attention(states, state.video, video_mask, state.video_bias)
         return self.feedforward(states), state._replace(past=text), weights

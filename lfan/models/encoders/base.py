@@ -1,9 +1,14 @@
 """What an encoder is."""
 
+import torch
 from torch import nn
 
 from lfan.config.schema import PartConfig
-from lfan.structures import Encoded, EncodedWidths, Streams
+from lfan.structures import Encoded, EncodedWidths, Memory, Stream, Streams, Tracks
+
+# So that `torch.export` accepts what an encoder takes and gives. `lfan.structures` must not import torch.
+for structure in (Stream, Memory, Tracks, Encoded):
+    torch.export.register_dataclass(structure, serialized_type_name=f"lfan.parts.{structure.__name__}")
 
 
 class Encoder(nn.Module):

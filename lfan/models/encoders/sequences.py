@@ -6,14 +6,16 @@ import torch
 from torch import Tensor, nn
 
 from lfan.models.layers.masking import masked_mean, zero_padding
-from lfan.structures import Encoded, EncodedWidths, Memory, Streams, StreamShape
+from lfan.structures import Encoded, EncodedWidths, Memory, Streams, StreamShape, require_equal_frames
 
 
 def frame_mask(streams: Streams) -> Tensor:
     """[B, T]. With regions alone, a clip ends at its last frame that has any."""
-    masks = sorted((stream.mask for stream in streams.values()), key=Tensor.dim)
-    if masks[0].ndim == 2:
-        return masks[0]
+    require_equal_frames({name: stream.mask.shape[1] for name, stream in streams.items()})
+    masks = [stream.mask for stream in streams.values()]
+    for mask in masks:
+        if mask.ndim == 2:
+            return mask
     mask = masks[0].any(dim=2).flip(1).cumsum(dim=1).flip(1) > 0
     mask[:, 0] = True
     return mask
@@ -29,11 +31,11 @@ class FrameProjection(nn.Module):
         self.linear = nn.Linear(sum(shape.width for shape in streams.values()), width)
 
     def forward(self, streams: Streams) -> Memory:
-        columns = []
+        frames, columns = frame_mask(streams), []
         for name, norm in zip(self.names, self.norms, strict=True):
             values, mask = streams[name].values, streams[name].mask
             columns.append(norm(zero_padding(values, mask) if mask.ndim == 2 else masked_mean(values, mask)))
-        return Memory(self.linear(torch.cat(columns, dim=-1)), frame_mask(streams))
+        return Memory(self.linear(torch.cat(columns, dim=-1)), frames)
 
 
 def one_sequence(sequence: Memory, frames: Memory | None = None) -> Encoded:

@@ -16,7 +16,10 @@ from lfan.structures import Encoded, Memory, Streams, StreamShape
 
 
 class TemporalConvEncoder(Encoder):
-    """Its frame features, which SignCL trains, see one frame each. No norm bounds their distances."""
+    """`Encoded.frames` is taken before the convolutions, so each of its rows depends on one frame.
+
+    SignCL trains the distances between those rows. They are not normalised, which would limit the distances.
+    """
 
     class Config(TransformerConfig, Encoder.Config):
         width: PositiveInt = 512
@@ -56,5 +59,6 @@ class _Halving(nn.Module):
     def forward(self, states: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """[B, T, D] and [B, T] to half the length, rounded up."""
         states = torch.relu(self.norm(self.convolution(zero_padding(states, mask).mT).mT, mask))
+        states = states.mT.contiguous()  # dropout draws in memory order, so seeded runs depend on this layout
         # After the ReLU, zeroed padding can never win the maximum.
-        return F.max_pool1d(states.mT, 2, ceil_mode=True).mT, mask[:, ::2]
+        return F.max_pool1d(states, 2, ceil_mode=True).mT, mask[:, ::2]

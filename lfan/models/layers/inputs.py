@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from lfan.config.schema import Config
 from lfan.structures import Stream, Streams, StreamShape
 
-# Whitening credits weaker directions with this share of the mean variance, so as not to blow up noise.
+# Whitening raises smaller variances to this share of the mean variance, so that it does not amplify noise.
 WHITENING_FLOOR = 1e-4
 
 

@@ -2,14 +2,15 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
-from lfan.runtime import processes
+from lfan.models.ops.choice import use_fast
 from lfan.runtime.devices import sum_over_processes
 
 
 def zero_padding(values: Tensor, mask: Tensor) -> Tensor:
     """`values` [..., D] with zeros, even in place of NaN, where `mask` [...] is False."""
-    if values.is_cpu and mask.all():  # asking would stall a GPU's queue
+    if use_fast("unmasked", values) and mask.all():
         return values
     return torch.where(mask[..., None], values, 0)
 
@@ -25,19 +26,10 @@ def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
 
 
 class MaskedBatchNorm(nn.BatchNorm1d):
-    """Batch norm over the valid rows of [..., D]. Padding stays out of the statistics, and comes out zero."""
+    """Batch norm over the valid rows of all processes. Padding comes out zero."""
 
-    def forward(self, values: Tensor, mask: Tensor | None = None) -> Tensor:
-        mask = values.new_ones(values.shape[:-1], dtype=torch.bool) if mask is None else mask
-        if not values.is_cpu or processes.count() > 1:
-            return self.by_sums(values, mask)
-        rows = values[mask]
-        # Batch norm refuses to train on one row. Two copies have the same mean.
-        rows = super().forward(rows.repeat(2, 1))[:1] if len(rows) == 1 else super().forward(rows)
-        return torch.zeros_like(values).index_put((mask,), rows)
-
-    def by_sums(self, values: Tensor, mask: Tensor) -> Tensor:
-        """The same, over the rows of all processes, and without picking rows, for which a GPU must stop."""
+    def forward(self, values: Tensor, mask: Tensor) -> Tensor:  # type: ignore[override]
+        """`values` [..., D] and `mask` [...] to [..., D]."""
         rows, valid = zero_padding(values, mask).flatten(0, -2).float(), mask.flatten()
         assert self.running_mean is not None and self.running_var is not None
         mean, variance = self.running_mean, self.running_var
@@ -56,26 +48,18 @@ class MaskedBatchNorm(nn.BatchNorm1d):
 class SetNorm(nn.Module):
     """Layer norm over the members and channels of a set together, which keeps members' relative sizes."""
 
+    eps = 1e-5
+
     def __init__(self, width: int, initial_gain: float = 1.0) -> None:
         super().__init__()
         self.weight = nn.Parameter(torch.full((width,), initial_gain))
         self.bias = nn.Parameter(torch.zeros(width))
 
-    def forward(self, values: Tensor) -> Tensor:
-        """`values` [..., K, D], with no padding."""
-        shape = values.shape[-2:]
-        return nn.functional.layer_norm(values, shape, self.weight.expand(shape), self.bias.expand(shape))
-
-    def of_mixtures(self, shares: Tensor, parts: Tensor, mask: Tensor) -> Tensor:
-        """The same for the members `shares` [..., K, R] @ `parts` [..., R, D], padded by `mask` [..., K].
-
-        R is small, so everything is done to the two factors, and the members are written only once.
-        """
-        part_means = parts.mean(dim=-1, keepdim=True)
-        parts, means = parts - part_means, shares @ part_means
-        offsets = means - masked_mean(means, mask)[..., None]  # of each member's mean from the set's
-        within = (shares @ (parts @ parts.mT) * shares).sum(dim=-1, keepdim=True) / parts.shape[-1]
-        scale = (masked_mean(within.clamp(min=0) + offsets.square(), mask)[..., None] + 1e-5).rsqrt()
-        shares = torch.cat([shares * scale, offsets * scale, torch.ones_like(offsets)], dim=-1)
-        gain_and_bias = torch.stack([self.weight, self.bias]).expand(*parts.shape[:-2], -1, -1)
-        return zero_padding(shares, mask) @ torch.cat([parts * self.weight, gain_and_bias], dim=-2)
+    def forward(self, values: Tensor, mask: Tensor | None = None) -> Tensor:
+        """`values` [..., K, D]. Members outside `mask` [..., K] are not counted, and come out zero."""
+        if mask is None:
+            shape = values.shape[-2:]
+            return F.layer_norm(values, shape, self.weight.expand(shape), self.bias.expand(shape), self.eps)
+        centred = values - masked_mean(values.mean(dim=-1, keepdim=True), mask)[..., None]
+        variance = masked_mean(centred.square().mean(dim=-1, keepdim=True), mask)[..., None]
+        return zero_padding(centred * (variance + self.eps).rsqrt() * self.weight + self.bias, mask)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from lfan.config.schema import PartConfig, Probability
 from lfan.models.layers.masking import masked_softmax
-from lfan.models.ops.packing import Packing
+from lfan.models.ops.packing import positionwise
 from lfan.runtime.errors import LfanError
 
 
@@ -31,10 +31,7 @@ class KeysValues(NamedTuple):
 
 
 class Attention(nn.Module):
-    """Attention, dropout, the residual and the norm. Keys are made apart, so that they can be cached.
-
-    Given a `packing`, the states that go in and come out are its rows [R, D].
-    """
+    """Attention, dropout, the residual and the norm. Keys are made apart, so that they can be cached."""
 
     def __init__(self, config: TransformerConfig) -> None:
         super().__init__()
@@ -46,30 +43,35 @@ class Attention(nn.Module):
         self.dropout = nn.Dropout(config.dropout)
         self.norm = nn.LayerNorm(config.width)
 
-    def keys_values(self, source: Tensor, packing: Packing | None = None) -> KeysValues:
-        return KeysValues(*(self._by_head(layer(source), packing) for layer in (self.key, self.value)))
+    def keys_values(self, source: Tensor) -> KeysValues:
+        """Of `source` [..., K, D]."""
+        keys, values = self._project_source(source)
+        return KeysValues(self._by_head(keys), self._by_head(values))
 
     def forward(
-        self,
-        states: Tensor,
-        source: KeysValues,
-        mask: Tensor,
-        bias: Tensor | None = None,
-        packing: Packing | None = None,
+        self, states: Tensor, source: KeysValues, mask: Tensor, bias: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        """`states` [..., Q, D] to new states and weights [..., heads, Q, K].
+        """`states` [..., Q, D] to new states, and weights [..., heads, Q, K].
 
-        `mask` broadcasts to the weights, and `bias` is [heads, K].
+        `mask` broadcasts to the weights, and `bias` is [heads, K]. States [B, C, L, D] may attend to one
+        source for each video. They are then one sequence of Q = C·L queries, so the source is never copied.
         """
-        queries = self._by_head(self.query(states), packing)
+        queries = positionwise(self.query)(states).flatten(source.keys.ndim - 3, -2)
+        queries = self._by_head(queries)
         scores = (queries / queries.shape[-1] ** 0.5) @ source.keys.mT
         weights = masked_softmax(scores if bias is None else scores + bias[:, None], mask)
-        attended = (weights @ source.values).transpose(-3, -2).flatten(-2)
-        attended = packing.pack(attended) if packing else attended
-        return self.norm(states + self.dropout(self.output(attended))), weights
+        attended = (weights @ source.values).transpose(-3, -2).reshape(states.shape)
+        return self._add_and_norm(states, attended), weights
 
-    def _by_head(self, states: Tensor, packing: Packing | None) -> Tensor:
-        states = packing.unpack(states) if packing else states
+    @positionwise
+    def _project_source(self, source: Tensor) -> tuple[Tensor, Tensor]:
+        return self.key(source), self.value(source)
+
+    @positionwise
+    def _add_and_norm(self, states: Tensor, attended: Tensor) -> Tensor:
+        return self.norm(states + self.dropout(self.output(attended)))
+
+    def _by_head(self, states: Tensor) -> Tensor:
         return states.unflatten(-1, (self.heads, -1)).transpose(-3, -2)
 
 
@@ -85,6 +87,7 @@ class FeedForward(nn.Module):
         )
         self.norm = nn.LayerNorm(config.width)
 
+    @positionwise
     def forward(self, states: Tensor) -> Tensor:
         return self.norm(states + self.layers(states))
 

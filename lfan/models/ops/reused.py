@@ -1,55 +1,67 @@
-"""A matrix by which every step of a recurrence multiplies."""
+"""A matrix by which every step of a recurrence multiplies. The plain form is `rows @ matrix`.
 
+Autograd writes a whole gradient of the matrix at each step and adds them up. Here each step only notes its
+rows and their gradient, and one product over all the notes gives the matrix's gradient.
+"""
+
+from collections import defaultdict
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from lfan.models.ops.choice import use_fast
 from lfan.runtime.devices import in_product_dtype
 
-Uses = list[tuple[Tensor, Tensor]]  # each step's rows, and the gradient of its product
+
+def reused(matrix: Tensor) -> Tensor:
+    """`matrix` [..., K, D], made ready for many calls of `product`. Mixed precision casts it only once."""
+    matrix = in_product_dtype(matrix)
+    return _Settle.apply(matrix) if use_fast("reused", matrix) and torch.is_grad_enabled() else matrix
 
 
-class Reused:
-    """`matrix` [..., K, D] is cast once, and its gradient is one product over all steps.
+def product(rows: Tensor, matrix: Tensor) -> Tensor:
+    """`rows` [..., R, K] @ `matrix`: [..., R, D]. R may change from step to step."""
+    if not (use_fast("reused", matrix) and hasattr(matrix.grad_fn, "notes")):
+        return rows @ matrix
+    flat = rows.to(matrix.dtype).flatten(matrix.ndim - 2, -2)
+    return _Multiply.apply(flat, matrix).view(*rows.shape[:-1], matrix.shape[-1])
 
-    Autograd would write a whole gradient at each step and add them up, which takes longer than the steps.
-    """
 
-    def __init__(self, matrix: Tensor) -> None:
-        self.uses: Uses = []
-        self.matrix = _Settle.apply(in_product_dtype(matrix), self.uses)
-
-    def weighted_by(self, rows: Tensor) -> Tensor:
-        """`rows` [..., R, K] @ the matrix: [..., R, D]. R may change from step to step."""
-        return _Multiply.apply(rows.to(self.matrix.dtype), self.matrix, self.uses)
+def _backward_pass() -> int:
+    """Notes are kept by pass: `autograd.grad` of another tensor leaves some that are never settled."""
+    return torch._C._current_graph_task_id()
 
 
 class _Multiply(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, rows: Tensor, matrix: Tensor, uses: Uses) -> Tensor:
+    def forward(context: Any, rows: Tensor, matrix: Any) -> Tensor:
         context.save_for_backward(rows, matrix)
-        context.uses = uses
+        context.notes = matrix.grad_fn.notes
         return rows @ matrix
 
     @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
         (rows, matrix), (gradient,) = context.saved_tensors, gradients
-        context.uses.append((rows.detach(), gradient))
-        return gradient @ matrix.mT, None, None
+        # Only a second derivative needs the rows' graph. It holds the notes, so keeping it makes a cycle.
+        context.notes[_backward_pass()].append((rows if torch.is_grad_enabled() else rows.detach(), gradient))
+        return gradient @ matrix.mT, None
 
 
 class _Settle(torch.autograd.Function):
-    """Every use depends on this node, so autograd comes to it only after them all."""
+    """Every step depends on this node, so autograd comes to it only after them all."""
 
     @staticmethod
-    def forward(context: Any, matrix: Tensor, uses: Uses) -> Tensor:
+    def forward(context: Any, matrix: Tensor) -> Tensor:
         context.set_materialize_grads(False)
-        context.uses = uses
+        context.notes = defaultdict(list)
         return matrix
 
     @staticmethod
-    def backward(context: Any, *_: Tensor) -> tuple[Tensor, None]:
-        rows, gradients = (torch.cat(parts, dim=-2) for parts in zip(*context.uses, strict=True))
-        context.uses.clear()
-        return rows.mT @ gradients, None
+    def backward(context: Any, *gradients: Tensor | None) -> Tensor | None:
+        (of_other_uses,), notes = gradients, context.notes[_backward_pass()]
+        context.notes.clear()
+        if not notes:
+            return of_other_uses
+        rows, of_products = (torch.cat(parts, dim=-2) for parts in zip(*notes, strict=True))
+        return rows.mT @ of_products if of_other_uses is None else rows.mT @ of_products + of_other_uses

@@ -21,7 +21,7 @@ def align_tracks(regions: Stream, values: Tensor) -> Tracks:
 
     proposals = regions.values.detach()
     products = (proposals.flatten(1, 2) @ proposals[videos, anchor].mT).unflatten(1, proposals.shape[1:3])
-    # [B, T, frame's N, anchor's N]. It ranks as the cosine does, since an anchor's length is common to all.
+    # [B, T, frame's N, anchor's N]. Dividing by the anchor's length too would not change its best match.
     similarity = products / proposals.norm(dim=-1, keepdim=True).clamp(min=1e-12)
     match = similarity.masked_fill(~regions.mask[..., None], -torch.inf).argmax(dim=2)
     match = torch.where((frames == anchor[:, None])[..., None], slots, match)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 MIN_BOX_SIDE = 1e-3
-# A region that touches no box then pools all of them evenly.
+# Added to every weight, so that a region that touches no box pools all of them evenly.
 FLOOR = 1e-6
 
 

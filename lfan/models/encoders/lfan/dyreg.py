@@ -7,12 +7,13 @@ and hand the result back to those proposals. c is the regions' width.
 import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from lfan.config.schema import PartConfig
 from lfan.models.encoders.lfan.box_kernel import box_kernel
 from lfan.models.encoders.lfan.messages import RegionMessages
 from lfan.models.layers.masking import SetNorm, zero_padding
+from lfan.models.ops.mixtures import normed_mixtures
+from lfan.models.ops.recurrences import Gru
 from lfan.structures import Stream
 
 DESCRIPTOR_WIDTH = 128
@@ -39,7 +40,7 @@ class DyReg(nn.Module):
         self.messages = RegionMessages(inner, config.dense)
         self.final_time = _AlongTime(inner)
         self.widen = nn.Linear(inner, width)
-        self.output_norm = SetNorm(width, initial_gain=0.0)  # the block starts as the identity
+        self.output_norm = SetNorm(width, initial_gain=0.0)  # so the block starts as the identity
 
     def forward(self, regions: Stream) -> tuple[Tensor, Tensor]:
         """Proposals [B, T, N, d] to their new values [B, T, N, d], and the regions' boxes [B, T, M, 4]."""
@@ -54,11 +55,10 @@ class DyReg(nn.Module):
             nodes = self.messages(self.round_time(nodes))
         nodes = self.final_time(nodes)
 
-        # Widening the M nodes is cheaper than the N proposals. The bias is a node of which each gets all.
-        wide = F.linear(nodes, self.widen.weight)
-        wide = torch.cat([wide, self.widen.bias.expand_as(wide[:, :, :1])], dim=2)
-        shares = F.pad(kernel.mT, (0, 1), value=1)
-        values = regions.values + self.output_norm.of_mixtures(shares, wide, regions.mask)
+        # Each proposal takes back from the regions in the shares in which they pooled it.
+        values = regions.values + normed_mixtures(
+            self.output_norm, self.widen, kernel.mT, nodes, regions.mask
+        )
         return values, torch.cat([centres - half_widths, centres + half_widths], dim=-1)
 
 
@@ -78,7 +78,7 @@ class _RegionLocator(nn.Module):
             nn.LayerNorm(DESCRIPTOR_WIDTH),
             nn.Linear(DESCRIPTOR_WIDTH, 4),
         )
-        self.gain = nn.Parameter(torch.zeros(4))  # the regions start on their anchors
+        self.gain = nn.Parameter(torch.zeros(4))  # so the regions start on their anchors
         steps = (torch.arange(grid) + 0.5) / grid
         self.register_buffer("anchors", torch.cartesian_prod(steps, steps).logit(), persistent=False)
         self.usual_half_width = 0.5 / grid + MAP_CELL
@@ -98,8 +98,8 @@ class _AlongTime(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.gru = nn.GRU(width, width)
+        self.gru = Gru(width, width)
 
     def forward(self, nodes: Tensor) -> Tensor:
-        states, _ = self.gru(nodes.transpose(0, 1).flatten(1, 2))
+        states = self.gru(nodes.transpose(0, 1).flatten(1, 2))
         return states.unflatten(1, (len(nodes), -1)).transpose(0, 1)

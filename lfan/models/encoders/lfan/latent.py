@@ -6,7 +6,7 @@ from torch.nn import functional as F
 from lfan.models.layers.masking import MaskedBatchNorm
 from lfan.structures import Memory
 
-INITIAL_EDGE = 3.0  # in standard deviations
+INITIAL_EDGE = 3.0  # the mean weight of an edge from a frame to a node, in standard deviations
 
 
 class LatentGraph(nn.Module):
@@ -17,8 +17,9 @@ class LatentGraph(nn.Module):
         self.residual = residual
         self.edges = nn.Linear(width, nodes, bias=False)  # the paper's 1 × 1 convolution
         self.edge_norm = MaskedBatchNorm(nodes)
-        # A clip's frames are alike, so around zero all its edges would be negative half of the time, and a
-        # node would be plus or minus the clip by chance. Training then learns to ignore the nodes.
+        # A node is a sum of frames weighted by their edges, and one clip's frames have much the same edges.
+        # With a bias of zero, half of the clips would have only negative edges, which flips the node's sign
+        # at random, and training would learn to ignore the nodes. This bias starts the edges positive.
         nn.init.constant_(self.edge_norm.bias, INITIAL_EDGE)
         self.node_norm = nn.LayerNorm(width)
         self.attention = nn.MultiheadAttention(width, num_heads=1, bias=False, batch_first=True)

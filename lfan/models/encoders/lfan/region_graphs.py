@@ -1,9 +1,11 @@
-"""torch-geometric's GCN and GAT on the proposals of each frame, as alternatives to DyReg."""
+"""torch-geometric's GCN and GAT on the proposals of each frame, as alternatives to DyReg.
+
+torch-geometric takes seconds to import, so it is imported only when one of them is built.
+"""
 
 import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
-from torch_geometric.nn import DenseGATConv, DenseGCNConv
 
 from lfan.config.schema import PartConfig
 from lfan.runtime.errors import LfanError
@@ -39,6 +41,8 @@ class _RegionGraph(nn.Module):
 
 class RegionGcn(_RegionGraph):
     def __init__(self, config: _RegionGraph.Config, width: int) -> None:
+        from torch_geometric.nn import DenseGCNConv
+
         super().__init__([DenseGCNConv(width, width) for _ in range(config.layers)], width)
 
 
@@ -47,6 +51,8 @@ class RegionGat(_RegionGraph):
         heads: PositiveInt = 4
 
     def __init__(self, config: Config, width: int) -> None:
+        from torch_geometric.nn import DenseGATConv
+
         if width % config.heads:
             raise LfanError(f"model.encoder.graph.heads ({config.heads}) must divide the width ({width}).")
         layers = [DenseGATConv(width, width // config.heads, config.heads) for _ in range(config.layers)]

@@ -1,15 +1,18 @@
 """Mamba's selective scan (Gu and Dao, 2023), in plain PyTorch. E is the inner width, n the state's size."""
 
 import math
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from lfan.models.layers.masking import zero_padding
+from lfan.models.ops.blocks import in_blocks
+from lfan.models.ops.choice import use_fast
+from lfan.runtime.devices import full_precision
 
 INITIAL_STEP_RANGE = (0.001, 0.1)
-CACHED_VALUES = 2**17  # of the state, which with its temporaries fit in a CPU core's cache
 
 
 def selective_scan(inputs: Tensor, steps: Tensor, rates: Tensor, write: Tensor, read: Tensor) -> Tensor:
@@ -17,20 +20,20 @@ def selective_scan(inputs: Tensor, steps: Tensor, rates: Tensor, write: Tensor, 
 
     `inputs` and `steps` [B, T, E]; `rates` [n, E]; `write` and `read` [B, T, n]. Returns [B, T, E].
     """
-    videos = max(1, CACHED_VALUES // rates.numel()) if inputs.is_cpu else len(inputs)
-    groups = zip(*(part.to(rates.dtype).split(videos) for part in (inputs, steps, write, read)), strict=True)
-    decay = -rates / math.log(2)  # on some CPUs, exp2 is ten times as fast as exp
-    # Autocast would cast the state at every frame. Not every kind of device has a switch for it.
-    with torch.autocast("cuda" if inputs.is_cuda else "cpu", enabled=False):
-        return torch.cat([_frame_by_frame(decay, *group) for group in groups])
+    given = (part.to(rates.dtype) for part in (inputs, steps, write, read))
+    with full_precision(inputs.device):  # mixed precision would cast the state at every frame
+        # A frame's update holds about four tensors of the state's size.
+        return in_blocks(partial(_frame_by_frame, rates), *given, values_per_row=4 * rates.numel())
 
 
-def _frame_by_frame(decay: Tensor, inputs: Tensor, steps: Tensor, write: Tensor, read: Tensor) -> Tensor:
+def _frame_by_frame(rates: Tensor, inputs: Tensor, steps: Tensor, write: Tensor, read: Tensor) -> Tensor:
+    two = use_fast("exp2", rates)
+    decay = -rates / math.log(2) if two else -rates
     state, outputs = inputs.new_zeros(len(inputs), *decay.shape), []
     for step, scaled, b, c in zip(
         *(part[:, :, None].unbind(1) for part in (steps, steps * inputs, write, read)), strict=True
     ):
-        state = ((step * decay).exp2_() * state).addcmul_(b.mT, scaled)
+        state = (((step * decay).exp2_() if two else (step * decay).exp_()) * state).addcmul_(b.mT, scaled)
         outputs.append(c @ state)
     return torch.cat(outputs, dim=1)
 

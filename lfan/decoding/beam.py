@@ -1,0 +1,57 @@
+"""Batched beam search, for every decoder."""
+
+import torch
+from torch import Tensor
+
+from lfan.decoding.config import SearchConfig
+from lfan.decoding.hypotheses import Hypotheses, allowed_next
+from lfan.models.decoders.base import Decoder
+from lfan.models.ops.blocks import in_blocks
+from lfan.models.ops.packing import positionwise, skipping_finished
+from lfan.structures import Encoded, SpecialIds
+
+
+@torch.no_grad()
+def beam_search(decoder: Decoder, encoded: Encoded, config: SearchConfig) -> Hypotheses:
+    """Best first. A finished hypothesis keeps its place in the beam until a better one displaces it."""
+    videos, device = len(encoded.pooled), encoded.pooled.device
+    state, ids = decoder.start(encoded, config.beam), decoder.special_ids
+    # Equal starts would fill the beam with copies, so all but the first start with a score of -inf.
+    finished = (torch.arange(config.beam, device=device) > 0).expand(videos, -1)
+    tokens = torch.where(finished, ids.pad, ids.start)[..., None]
+    log_probability = torch.where(finished, -torch.inf, 0.0)
+    lengths = torch.zeros_like(log_probability)
+
+    for _ in range(config.max_tokens + 1):
+        logits, state, _attention = decoder.step(state, tokens[..., -1])
+        with skipping_finished(tokens[..., -1], ids):
+            gains, options = _best_allowed(logits, tokens, config, ids)
+        # A finished hypothesis can only be extended by padding, which leaves its score as it is.
+        gains = gains.masked_fill(finished[..., None], -torch.inf)
+        gains[..., 0].masked_fill_(finished, 0)
+        options = options.masked_fill(finished[..., None], ids.pad)
+        candidates = log_probability[..., None] + gains  # [B, beam, options]
+        lengths = lengths + ~finished
+        scores, best = (candidates / lengths[..., None] ** config.length_penalty).flatten(1).topk(config.beam)
+
+        parents, chosen = best // options.shape[-1], options.flatten(1).gather(1, best)
+        log_probability = candidates.flatten(1).gather(1, best)
+        lengths = lengths.gather(1, parents)
+        tokens = torch.cat([tokens.take_along_dim(parents[..., None], dim=1), chosen[..., None]], dim=-1)
+        finished = (chosen == ids.end) | (chosen == ids.pad) | scores.isneginf()
+        if finished.all():
+            break
+        state = decoder.reorder(state, parents)
+    return Hypotheses(tokens[..., 1:], scores)
+
+
+@positionwise
+def _best_allowed(
+    logits: Tensor, tokens: Tensor, config: SearchConfig, ids: SpecialIds
+) -> tuple[Tensor, Tensor]:
+    """Log-probabilities and ids [..., beam] of each hypothesis's best next tokens. No others can be kept."""
+
+    def best(logits: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        return allowed_next(logits, tokens, config, ids).topk(min(config.beam, logits.shape[-1]))
+
+    return in_blocks(best, logits, tokens, values_per_row=logits.shape[1:].numel())
