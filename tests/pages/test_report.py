@@ -153,7 +153,7 @@ def test_a_sweep_compares_two_variants_and_markup_stays_text(page, drawn, experi
     page.locator(".side-picker").first.select_option(label=f"{MARKUP}, seed 0")
     assert texts(page, ".caption") == [saved[1]] * 2
 
-    (result.folder / "table.csv").write_text("variant\nanother\n")
+    (result.folder / "table.json").unlink()
     with pytest.raises(lfan.LfanError, match="lfan sweep` again"):
         lfan.report(result.folder)
 

@@ -100,10 +100,10 @@ def test_a_second_command_on_one_sweep_is_refused(write_sweep, tmp_path):
 def test_a_newer_sweep_or_run_is_refused_by_name(write_sweep, experiment, tmp_path):
     (tmp_path / "out").mkdir()
     for kind in ("sweep", "run"):
-        (tmp_path / f"out/{kind}.json").write_text('{"format_version": 2}')
-    with pytest.raises(LfanError, match=r"sweep format 2.*Upgrade"):
+        (tmp_path / f"out/{kind}.json").write_text('{"format_version": 99}')
+    with pytest.raises(LfanError, match=r"sweep format 99.*Upgrade"):
         lfan.sweep(write_sweep(variants=VARIANTS), out=tmp_path / "out")
-    with pytest.raises(LfanError, match=r"run format 2.*Upgrade"):
+    with pytest.raises(LfanError, match=r"run format 99.*Upgrade"):
         lfan.train(experiment, out=tmp_path / "out")
 
 

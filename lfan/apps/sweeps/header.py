@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from lfan.io.files import read_json_as, read_versioned, write_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 HEADER = "sweep.json"
 
 
@@ -24,12 +24,13 @@ class ListedRun(BaseModel):
 
 
 class Header(BaseModel):
+    format_version: int = FORMAT_VERSION
     baseline: str
     runs: list[ListedRun]
 
 
 def write_header(sweep: Path, header: Header) -> None:
-    write_json(sweep / HEADER, {"format_version": FORMAT_VERSION} | header.model_dump())
+    write_json(sweep / HEADER, header.model_dump())
 
 
 def read_header(sweep: Path) -> Header:

@@ -11,9 +11,10 @@ from lfan.apps.sweeps.header import FORMAT_VERSION, HEADER, Header, ListedRun, w
 from lfan.apps.sweeps.plan import Cell, blaming, plan_sweep, reason_of
 from lfan.apps.sweeps.summary import Outcome, summarise
 from lfan.apps.sweeps.table import Table
+from lfan.apps.sweeps.table_files import write_table
 from lfan.config.paths import data_root
 from lfan.data.corpus import Corpus
-from lfan.io.files import exclusive, read_versioned, write_text
+from lfan.io.files import exclusive, read_versioned
 from lfan.metrics import SCORERS
 from lfan.runs.building import parameter_count
 from lfan.runs.initial_model import initialise, random_model
@@ -48,7 +49,7 @@ def sweep(
     jobs: int | None = None,
     slurm: Sequence[str] = (),
 ) -> SweepResult:
-    """Train every variant with every seed and write `table.md`, `.csv` and `.tex` to `out`.
+    """Train every variant with every seed and write `table.json`, `.md`, `.csv` and `.tex` to `out`.
 
     Finished runs are skipped and unfinished ones resumed. A run that fails is reported, and the rest go on.
     `overrides` apply to every variant. Runs are trained in this process, unless `jobs` says how many local
@@ -82,8 +83,7 @@ def sweep(
         table = Table(
             summarise(outcomes, baseline, len(config.seeds)), baseline, SCORERS[scoring.type].main_metric
         )
-        for suffix, text in {"md": table.markdown(), "csv": table.csv(), "tex": table.latex()}.items():
-            write_text(folder / f"table.{suffix}", text)
+        write_table(folder, table)
     return SweepResult(folder, table, failed)
 
 

@@ -1,0 +1,69 @@
+import json
+import zipfile
+from dataclasses import replace
+
+import pytest
+
+from lfan.apps.sweeps.header import Header, ListedRun, read_header
+from lfan.apps.sweeps.summary import Difference, Row, Spread
+from lfan.apps.sweeps.table import Table
+from lfan.apps.sweeps.table_files import read_table, write_table
+from lfan.runtime.errors import LfanError
+from tests.release.program import ARCHIVE
+
+FIGURES = {"CIDEr": Spread(41.26, 1 / 3), "METEOR": Spread(20.0, 0.0)}
+TABLE = Table(
+    [
+        Row("=a, 'b'\n语", 2, 2, FIGURES, 2_500_000, 1.5, Difference(1.0, -0.5, 2.5)),
+        Row("'quoted", 1, 2, {"CIDEr": Spread(0.0, None)}, 7, 0.0),
+        Row("failed", 0, 2, {}),
+    ],
+    baseline="'quoted",
+    metric="CIDEr",
+)
+FILES = pytest.mark.parametrize(("version", "file"), [(1, "table.csv"), (2, "table.json")])
+
+
+def header_of(table, version):
+    runs = [ListedRun(variant=row.variant, seed=seed, run="") for row in table.rows for seed in (0, 1)]
+    return Header(format_version=version, baseline=table.baseline, runs=runs)
+
+
+@FILES
+def test_one_file_gives_the_whole_table_back(tmp_path, version, file):
+    write_table(tmp_path, TABLE)
+    for other in set(tmp_path.iterdir()) - {tmp_path / file}:
+        other.unlink()
+    assert read_table(tmp_path, header_of(TABLE, version)) == TABLE
+
+
+def test_the_table_of_a_released_sweep_is_read_whole(tmp_path):
+    with zipfile.ZipFile(ARCHIVE) as archive:
+        archive.extractall(tmp_path, ["sweep/sweep.json", "sweep/table.csv", "sweep/table.md"])
+    table = read_table(sweep := tmp_path / "sweep", read_header(sweep))
+    assert table.markdown() == (sweep / "table.md").read_text(encoding="utf-8")
+
+
+def test_the_json_has_the_documented_keys(tmp_path):
+    write_table(tmp_path, TABLE)
+    assert json.loads((tmp_path / "table.json").read_text(encoding="utf-8"))["rows"][1] == {
+        "variant": "'quoted",
+        "finished": 1,
+        "planned": 2,
+        "figures": {"CIDEr": [0.0, None]},
+        "difference": None,
+        "parameters": 7,
+        "minutes": 0.0,
+    }
+
+
+@FILES
+@pytest.mark.parametrize("fault", ["missing", "cut short", "other variants"])
+def test_a_table_that_is_not_the_sweeps_is_refused(tmp_path, version, file, fault):
+    write_table(tmp_path, replace(TABLE, rows=TABLE.rows[::-1]) if fault == "other variants" else TABLE)
+    if fault == "missing":
+        (tmp_path / file).unlink()
+    if fault == "cut short":
+        (tmp_path / file).write_bytes((tmp_path / file).read_bytes()[:100])
+    with pytest.raises(LfanError, match=f"{file}.*lfan sweep` again"):
+        read_table(tmp_path, header_of(TABLE, version))
