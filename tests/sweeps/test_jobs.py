@@ -76,6 +76,29 @@ def test_slurm_gets_one_array_with_the_settings(sweep_file, tmp_path, refusing_s
     assert {"array=0-1%1", "partition=big", "gpus-per-node=1", "mem=32G", "nice=5", "time=240"} <= flags
 
 
+def test_a_sweep_outwaits_pre_emption_and_reports_jobs_that_leave_no_result(
+    sweep_file, tmp_path, refusing_slurm, monkeypatch
+):
+    """The stand-in for squeue gives one answer a call, and fails once. There is no sacct."""
+    answers = ["7_0 RUNNING\n7_1 PENDING", "7_0 SUSPENDED\n7_1 CANCELLED", None, "7_0 PENDING", "8 RUNNING"]
+    for number, answer in enumerate(answers):
+        if answer:
+            (tmp_path / f"answer{number}").write_text(answer)
+    scripts = {
+        "sbatch": "echo Submitted batch job 7",
+        "squeue": f"cd {tmp_path}; touch calls; n=$(wc -l <calls); echo >>calls; cat answer$((n))",
+    }
+    for name, script in scripts.items():
+        refusing_slurm.with_name(name).write_text(f"#!/bin/sh\n{script}\n")
+        refusing_slurm.with_name(name).chmod(0o755)
+    monkeypatch.setattr("lfan.apps.sweeps.slurm_queue.SECONDS_BETWEEN_QUERIES", 0)
+    monkeypatch.setattr(jobs, "SECONDS_BETWEEN_LOOKS", 0)
+    monkeypatch.setattr(jobs.submitit.Job, "_results_timeout_s", 0)
+    failed = lfan.sweep(sweep_file, out=tmp_path / "out", slurm=["time=5"]).failed
+    assert "ended early, as CANCELLED" in failed["explodes, seed 0"]
+    assert "ended early, as FORGOTTEN" in failed["fine, seed 0"]
+
+
 @pytest.mark.parametrize(
     ("setting", "message"),
     [

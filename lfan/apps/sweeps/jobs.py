@@ -16,6 +16,7 @@ from filelock import FileLock
 from submitit.core.utils import FailedJobError, FailedSubmissionError, UncompletedJobError
 
 from lfan.apps.sweeps.plan import Cell, reason_of
+from lfan.apps.sweeps.slurm_queue import QueueWatcher
 from lfan.config.loading import with_overrides
 from lfan.runs.experiment import Experiment
 from lfan.runs.pipeline import train_experiment
@@ -89,7 +90,9 @@ class Jobs:
                 ]
         except (FailedJobError, FailedSubmissionError) as error:
             raise LfanError(f"Slurm refused the jobs ({error}). Check the --slurm settings.") from error
-        self.running = dict(zip(jobs, cells, strict=True))
+        self.running, watcher = dict(zip(jobs, cells, strict=True)), QueueWatcher()
+        for job in jobs:
+            job.watcher = watcher
         log.info(
             "Slurm has %d jobs, from %s on. Their logs are in %s.", len(jobs), jobs[0].job_id, self.folder
         )
@@ -121,7 +124,9 @@ class Jobs:
         try:
             return cell, job.result()
         except UncompletedJobError:
-            return cell, f"Its job ended early, perhaps for lack of memory or time. See {job.paths.stdout}."
+            cause = f"as {job.state}" if self.slurm else "perhaps for lack of memory"
+            log_file = f" See {job.paths.stdout}." if job.paths.stdout.exists() else ""
+            return cell, f"Its job ended early, {cause}. Run the sweep again to resume it.{log_file}"
 
 
 def _slurm_executor(folder: Path, at_once: int | None, typed: Sequence[str]) -> submitit.Executor:
