@@ -86,7 +86,7 @@ def collect(
 
 
 def _aligned_spans(clip: Clip, frames: Frames, gloss_ids: Mapping[str, int]) -> Iterator[Span]:
-    """Spans of one frame each. Glosses that training never saw are left to the blank."""
+    """A one-frame span at each gloss's CTC peak. Glosses that training never saw are aligned as blanks."""
     if frames.gloss_scores is None:
         raise LfanError(
             "CTC alignment needs a run that was trained with objectives.gloss_ctc. Or give --spans."

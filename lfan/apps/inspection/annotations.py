@@ -66,7 +66,7 @@ def _describe_list(names: Sequence[str]) -> dict[str, Any]:
 
 
 def _doubts_about_lines(records: Sequence[Record]) -> Iterator[str]:
-    """Any line of two words can be read as an id and a caption."""
+    """Warn of text that was probably misread: any line of two words parses as an id and a caption."""
     if 2 * sum(record.video_id.isalpha() for record in records) > len(records):
         yield f"The ids look like first words. If these are {len(records)} bare captions, score with --lines."
     elif all(" " not in record.caption and record.caption[-1:].isdigit() for record in records):

@@ -115,7 +115,7 @@ def _result(model: VideoModel, video: Video) -> str:
 
 
 def _subtitle_files(model: VideoModel, video: Video) -> list[str]:
-    """They go beside the upload, from where Gradio may serve them."""
+    """Write the subtitles beside the upload, a folder from which Gradio is allowed to serve files."""
     segments, files = model.segments(video), []
     for ending, write in SUBTITLE_FORMATS.items():
         files.append(file := Path(f"{video.path}.subtitles") / f"{video.path.stem}.{ending}")

@@ -74,7 +74,7 @@ def _about(scored: ScoredRun, epochs: int) -> str:
 
 
 def _variety(scored: ScoredRun, split: str) -> dict[str, tuple[float, ...]]:
-    """Of the model's captions, and of one reference for each clip."""
+    """Diversity statistics, each as a pair: of the model's captions, and of one reference a clip."""
     unit = "character" if scored.experiment.text.tokens == "character" else "word"
     tokenizer = Splitter.model_validate({"tokens": unit})
     written = [scored.captions[split].values(), [texts[0] for texts in scored.references(split).values()]]

@@ -15,7 +15,7 @@ from lfan.runs.saved_model import SavedModel
 def model_card(run: Run, model: SavedModel, repo: str) -> str:
     experiment, header, description = run.experiment(), run.header(), model.description.plain()
     sizes = {split: len(ids) for split, ids in run.membership().items()}
-    scorer = header.get("scorer", experiment.scoring.type)  # a kill may come between the scores and this
+    scorer = header.get("scorer", experiment.scoring.type)  # a run killed at its very end has none
     data = {
         "annotations": list(_file_names(experiment.data.annotations)),
         "constructed": "drawn shapes" if experiment.data.drawn else experiment.data.joined and "joined clips",
@@ -52,7 +52,7 @@ def model_card(run: Run, model: SavedModel, repo: str) -> str:
 
 
 def file_name(path: str) -> str:
-    return PureWindowsPath(path).name  # which splits at either kind of slash
+    return PureWindowsPath(path).name  # it splits at both / and \
 
 
 def _file_names(files: Any) -> Iterator[str]:

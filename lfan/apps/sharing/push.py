@@ -46,7 +46,7 @@ def push(run: str | Path, repo: str, overrides: Sequence[str] = (), *, public: b
 
 
 def _refuse_local_files(model: SavedModel) -> None:
-    """Others could not load them, and their paths are nobody else's business."""
+    """Refuse a recipe that names local files: others could not load it, and it would reveal their paths."""
     recipe = model.description.plain()["recipe"] or {"streams": {}}
     for stream, settings in recipe["streams"].items():
         for key, value in settings.items():
@@ -58,7 +58,7 @@ def _refuse_local_files(model: SavedModel) -> None:
 
 
 def _without_path(vocabulary: Vocabulary) -> Vocabulary:
-    """A decoder's captions are joined from the saved tokens, and need no file of word pieces."""
+    """Cut a local WordPiece file's path down to its name. Captioning never opens that file."""
     pieces = vocabulary.splitter.wordpiece_model
     if HUB_ID.fullmatch(pieces):
         return vocabulary

@@ -39,7 +39,7 @@ class Training(submitit.helpers.Checkpointable):
         """Returns the reason for a failure. `settings` are plain: a plug-in's classes don't pickle."""
         _log_to_job_output()
         try:
-            # Jobs outlive a sweep that is killed. The rerun's job waits for such a one, and finds its work.
+            # Jobs outlive a sweep that is killed. With this lock, a rerun's job waits for the earlier one.
             with FileLock(folder / f"{run.name}.lock"):
                 train_experiment(Experiment.with_plugins(settings, run.name), Run(run), meteor)
         except Exception as error:  # out of memory, or a fault in someone's own part
@@ -132,7 +132,7 @@ class Jobs:
 def _slurm_executor(folder: Path, at_once: int | None, typed: Sequence[str]) -> submitit.Executor:
     if not (shutil.which("sbatch") and shutil.which("srun")):
         raise LfanError("--slurm needs sbatch and srun, which are not here. For local processes, use --jobs.")
-    # submitit computes with the time when a job is pre-empted, and YAML would read 4:00:00 as 14400.
+    # submitit needs the limit as a number of minutes, and YAML would read 4:00:00 as 14400.
     if wrong := [each for each in typed if each.startswith("time=") and not each[5:].isdecimal()]:
         raise LfanError(f"Cannot use --slurm {wrong[0]}. Give whole minutes, as in time=240.")
     settings = with_overrides(SLURM_DEFAULTS | ({"array_parallelism": at_once} if at_once else {}), typed)
@@ -147,7 +147,7 @@ def _slurm_executor(folder: Path, at_once: int | None, typed: Sequence[str]) -> 
 
 
 def _local_executor(folder: Path, slot: int, slots: int) -> submitit.Executor:
-    """Each slot has its share of the cores, and takes the next GPU."""
+    """The executor for one of `slots` parallel jobs. They share the cores, and take the GPUs in turn."""
     gpus = [str(index) for index in range(torch.cuda.device_count())]
     if gpus and (visible := os.environ.get("CUDA_VISIBLE_DEVICES")):
         gpus = visible.split(",")[: len(gpus)]

@@ -104,7 +104,7 @@ def _run_all(
     with_density: bool,
     meteor: bool,
 ) -> tuple[dict[str, list[Outcome]], dict[str, str]]:
-    """`reasons` has the runs that have failed already, and gains those that fail here."""
+    """Train what is unfinished and read each outcome. Failures are added to `reasons`, by run folder."""
     outcomes: dict[str, list[Outcome]] = {cell.variant: [] for cell in cells}
     failed = {}
     for number, cell in enumerate(cells, start=1):
@@ -121,7 +121,7 @@ def _run_all(
 
 
 def _prepare(cells: Sequence[Cell], folder: Path, check_devices: bool) -> dict[str, Corpus]:
-    """Find each variant's faults before any run starts, and the quick ones before any extraction."""
+    """Check every variant and extract its features. The cheap checks all come before any extraction."""
     experiments, root = {cell.variant: cell.experiment for cell in cells}, data_root()
     plans, corpora = {}, {}
     for variant, experiment in experiments.items():
