@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 
@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Span:
-    """The rows from `start` up to `end` show one sign. Spans with one `source` copy one recording."""
+    """One sign, in the feature rows from `start` up to `end`. `source` names the clip it was copied from."""
 
     gloss: str
     start: int
@@ -103,11 +103,13 @@ def _one_id_for_two_files(clip: Clip, other: str) -> LfanError:
 
 
 def _file_ids(records: Sequence[Record]) -> dict[str, str]:
-    """An id for each path: its stem, or its relative path where other paths have that stem too."""
-    paths = dict.fromkeys(record.path for record in records if record.path)
-    by_stem: dict[str, dict[str, None]] = defaultdict(dict)
-    for path in paths:
-        by_stem[nfc(path.rpartition("/")[2])][nfc(path)] = None
+    """An id for each path: its stem, or its relative path where other files have that stem too."""
+    mentions = dict.fromkeys((record.path, record.source) for record in records if record.path)
+    paths = dict.fromkeys(path for path, _ in mentions)
+    by_stem: dict[str, set[tuple[str, str]]] = defaultdict(set)
+    for path, source in mentions:
+        by_stem[nfc(path.rpartition("/")[2])].add((nfc(path), source))
+    shared_stems = {stem for stem, its_mentions in by_stem.items() if not _name_one_file(its_mentions)}
     # An id should not depend on where the dataset lies, so absolute paths lose the folders that they share.
     folders = [path.split("/")[:-1] for path in paths if path.startswith("/") or path[1:3] == ":/"]
     shared = takewhile(lambda names: len(set(names)) == 1, zip(*folders, strict=False))
@@ -115,8 +117,16 @@ def _file_ids(records: Sequence[Record]) -> dict[str, str]:
     ids = {}
     for path in paths:
         stem = path.rpartition("/")[2]
-        ids[path] = nfc(path.removeprefix(root)) if len(by_stem[nfc(stem)]) > 1 else stem
+        ids[path] = nfc(path.removeprefix(root)) if nfc(stem) in shared_stems else stem
     for bare in dict.fromkeys(record.video_id for record in records if not record.path):
-        if len(rivals := by_stem.get(nfc(bare), {})) > 1:
+        if nfc(bare) in shared_stems:
+            rivals = sorted({path for path, _ in by_stem[nfc(bare)]})
             raise LfanError(f"The id {bare!r} could be any of {some_of(rivals)}. Give its path instead.")
     return ids
+
+
+def _name_one_file(mentions: Collection[tuple[str, str]]) -> bool:
+    """Two annotation files may start a path from different folders. Within one, two paths are two videos."""
+    longest = max((path for path, _ in mentions), key=len)
+    one_in_each = len({source for _, source in mentions}) == len(mentions)
+    return one_in_each and all(f"/{longest}".endswith(f"/{path}") for path, _ in mentions)

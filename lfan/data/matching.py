@@ -9,17 +9,21 @@ from lfan.data.clips import Clip
 from lfan.data.ids import file_path, nfc, split_timed_id, without_ending
 from lfan.runtime.errors import LfanError, some_of
 
+MAX_FOLDERS = 64  # that are compared, counting up from the file
+
 
 class Names:
     """A set of ids, in which a video can be looked up under any spelling of its name or path."""
 
     def __init__(self, names: Iterable[str]) -> None:
         self.exact = dict.fromkeys(names)
-        self.by_stem: dict[str, dict[str, str]] = defaultdict(dict)
         # Other programs often keep features under a video's file name, ending and all.
-        for name in sorted(self.exact, key=lambda name: name == without_ending(name)):
-            path = nfc(file_path(name))
-            self.by_stem[path.rpartition("/")[2]][path] = name
+        endings_first = sorted(self.exact, key=lambda name: name == without_ending(name))
+        self.by_path = {nfc(file_path(name)): name for name in endings_first}
+        self.by_tail: dict[str, list[str]] = defaultdict(list)
+        for path, name in self.by_path.items():
+            for tail in _tails(path)[1:]:
+                self.by_tail[tail].append(name)
 
     def find(self, name: str, other_name: str | None = None) -> str | None:
         """The id that `name` stands for, or else the one that its other name in an id map stands for."""
@@ -35,10 +39,8 @@ class Names:
         if name in self.exact:
             return [name]
         path = nfc(file_path(name))
-        candidates = self.by_stem.get(path.rpartition("/")[2], {})
-        if shorter := [other for other in candidates if f"/{path}".endswith(f"/{other}")]:
-            return [candidates[max(shorter, key=len)]]
-        return [found for other, found in candidates.items() if other.endswith(f"/{path}")]
+        shorter = [self.by_path[tail] for tail in _tails(path) if tail in self.by_path]
+        return shorter[:1] or self.by_tail.get(path, [])
 
 
 def match_files(
@@ -67,6 +69,12 @@ def match_files(
     return [replace(clip, file_stem=stem) for clip, stem in found], missing
 
 
+def _tails(path: str) -> list[str]:
+    """`a/b/c`, `b/c` and `c`."""
+    parts = path.split("/")
+    return ["/".join(parts[start:]) for start in range(max(0, len(parts) - MAX_FOLDERS), len(parts))]
+
+
 def _find(clip: Clip, names: Names, other_name: Mapping[str, str]) -> str | None:
     name = clip.path if clip.path and "/" in clip.path else clip.file_stem
     return names.find(name, other_name.get(nfc(clip.file_id)))
@@ -82,8 +90,9 @@ def _lies_elsewhere(clip: Clip, stem: str, file: Path, other_name: Mapping[str, 
 def _refuse_rivals(found: Iterable[tuple[Clip, str]]) -> None:
     claims: dict[str, str] = {}
     for clip, stem in found:
-        if "/" in clip.file_stem and claims.setdefault(stem, clip.file_stem) != clip.file_stem:
+        first = claims.setdefault(stem, clip.file_stem)
+        if first != clip.file_stem and "/" in first + clip.file_stem:
             raise LfanError(
-                f"The captions name both {claims[stem]!r} and {clip.file_stem!r}, but there is only one such "
+                f"The captions name both {first!r} and {clip.file_stem!r}, but there is only one such "
                 f"video, {stem!r}. Name the folder that holds them all, or spell one file in one way."
             )

@@ -1,4 +1,4 @@
-"""The one way to read a text file, and the one way to write any file."""
+"""Reading text and JSON within limits, and writing files atomically."""
 
 import json
 import os
@@ -86,7 +86,7 @@ def read_json(path: Path) -> Any:
 
 
 def read_json_as(path: Path, shape: type[Value]) -> Value:
-    """Read a JSON file that lfan wrote, refusing one that has lost its shape."""
+    """Read a JSON file that lfan wrote, refusing one that does not validate as `shape`."""
     try:
         return TypeAdapter(shape).validate_python(read_json(path), strict=True)
     except ValidationError as error:
@@ -119,7 +119,7 @@ def atomic_path(path: Path) -> Iterator[Path]:
             os.fsync(file.fileno())
         temporary.replace(path)
     except (OSError, RuntimeError) as error:
-        # torch.save answers a failed write with a RuntimeError of its own.
+        # torch.save wraps the OSError of a failed write in a RuntimeError.
         cause = error if isinstance(error, OSError) else error.__context__
         if not isinstance(cause, OSError):
             raise
@@ -133,14 +133,14 @@ def atomic_path(path: Path) -> Iterator[Path]:
 
 
 def remove_partial_files(folder: Path) -> None:
-    """Delete what killed writers left. The caller must hold the lock that keeps live writers out."""
+    """Delete the temporary files of killed writers. The caller must hold the folder's lock."""
     for leftover in folder.glob(".*.partial"):
         leftover.unlink(missing_ok=True)
 
 
 @contextmanager
 def exclusive(folder: Path) -> Iterator[None]:
-    """Hold an output folder for one command. The hold ends with the process, however it dies."""
+    """Lock an output folder for one command. The system releases the lock if the process is killed."""
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(folder / ".lock").acquire(blocking=False)
@@ -153,7 +153,7 @@ def exclusive(folder: Path) -> Iterator[None]:
 
 def write_text(path: Path, text: str) -> None:
     with atomic_path(path) as temporary:
-        # Half an emoji, which JSON can spell and UTF-8 cannot, goes back to its escape.
+        # JSON input may hold a lone surrogate, which UTF-8 cannot encode. It is written as its escape.
         temporary.write_text(text, encoding="utf-8", errors="backslashreplace")
 
 

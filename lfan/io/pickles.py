@@ -1,7 +1,7 @@
 """Reading pickles of plain containers and arrays, without running anything that they name.
 
-Every name that a pickle may ask for is answered by a stand-in from this file. Even numpy's own rebuilders
-are kept out of reach: given a forged state, they take the file's bytes for pointers.
+Every class or function that a pickle may name is replaced by a stand-in from this file. That includes numpy's
+own reconstructors, which a forged state can make treat the file's bytes as memory addresses.
 """
 
 import gzip
@@ -21,7 +21,7 @@ PICKLE_SUFFIXES = (".pkl", ".pickle")
 MAX_PICKLE_BYTES = 4 * 2**30  # CLIP4Caption's features of MSR-VTT are a tenth of this
 MAX_UNPACKED_BYTES = 512 * 2**20
 MAX_PICKLE_DEPTH = 32
-# A pickle can use one object many times, and so stand for far more than it holds.
+# A pickle can refer to one object many times, so a small file can expand to a huge structure.
 MAX_EXPANSION = 20
 FREE_EXPANSION = 2**22
 
@@ -52,7 +52,7 @@ def read_plain_pickle(path: Path, gzipped: bool = False) -> Any:
 
 
 class _Refused(Exception):
-    """The rest of a sentence that begins with the file's name."""
+    """Why a pickle is refused. The message is shown after the file's name."""
 
 
 def _check_extent(content: Any, budget: int) -> None:
@@ -67,7 +67,7 @@ def _check_extent(content: Any, budget: int) -> None:
                 budget -= len(item)
                 below += [*item, *item.values()] if isinstance(item, dict) else item
             elif isinstance(item, np.ndarray):
-                budget -= math.prod(size or 1 for size in item.shape)  # empty rows are still gone through
+                budget -= math.prod(size or 1 for size in item.shape)  # an empty row still costs a step
             else:
                 _check_number(item)
             if budget < 0:
@@ -86,7 +86,7 @@ def _check_keys(keys: Iterable[Any]) -> None:
 
 
 def _check_number(item: Any) -> None:
-    """Longer ones can be chosen to share one hash, and Python refuses to print the longest."""
+    """Integers over 64 bits can be crafted to collide in a dict, and Python refuses to print huge ones."""
     if isinstance(item, int) and item.bit_length() > 64:
         raise _Refused(f"holds a number of more than 64 bits. {_REMEDY}")
 
@@ -99,10 +99,10 @@ class _Dtype:
 
 
 class _Attributes(dict[str, Any]):
-    """An object, without its class."""
+    """A pickled object's attributes, kept as a plain dict."""
 
     def __init__(self) -> None:
-        """Takes no arguments, which would be keys that nothing had checked."""
+        """Unlike `dict`, this takes no arguments, through which unchecked keys could enter."""
 
 
 def _array(data: bytes | str, kind: _Dtype, shape: tuple[int, ...], order: Any = "C") -> np.ndarray:
@@ -175,7 +175,7 @@ def _with_plain_keys(opcode: bytes, keys: slice, target: Callable[[Any], Any] | 
 
 
 class _PlainUnpickler(pickle._Unpickler):
-    """Python's unpickler, whose steps can be replaced. The one in C lets ten bytes claim all memory."""
+    """The pure-Python unpickler, whose opcodes can be replaced. The C one allocates any stated size."""
 
     stack: list[Any]
     read: Callable[[int], bytes]
@@ -185,11 +185,11 @@ class _PlainUnpickler(pickle._Unpickler):
         self.file, self.copied = file, 0
 
     def budget(self) -> int:
-        """How many items the bytes read so far may stand for."""
+        """How many items the bytes read so far may expand to."""
         return FREE_EXPANSION + MAX_EXPANSION * self.file.tell()
 
     def _call(self, stand_in: Callable[..., Any], *arguments: Any) -> Any:
-        """A few bytes can ask again for a copy of something large, so what is passed is counted."""
+        """A few bytes can copy a large object many times, so the arguments count against the budget."""
         self.copied += sum(len(argument) for argument in arguments if isinstance(argument, Sized))
         if self.copied > self.budget():
             raise _Refused(_REPEATS)
@@ -219,7 +219,7 @@ class _PlainUnpickler(pickle._Unpickler):
             raise ValueError("this object takes no state")
 
     def _bytearray(self) -> None:
-        """The usual step fills all the memory that the length claims before it reads anything."""
+        """The standard opcode allocates the stated length before it reads, however short the file is."""
         self.stack.append(bytearray(self.read(int.from_bytes(self.read(8), "little"))))
 
     dispatch: ClassVar[dict[int, Any]] = pickle._Unpickler.dispatch | {

@@ -94,7 +94,10 @@ class Cider:
 
 
 def agreement(groups: Sequence[Sequence[Tokens]], rarity: Rarity, voters: int = 0) -> list[np.ndarray]:
-    """Each sentence's mean CIDEr-D against the others among the last `voters` of its group. 0 is all."""
+    """Each sentence's mean CIDEr-D against the other sentences of its group, for consensus ranking.
+
+    With `voters`, only the last that many sentences of each group serve as references.
+    """
     sentences, owners, sizes = list(chain(*groups)), owners_of(groups), _lengths(groups)
     references = [group[-voters:] for group in groups]
     counts = _lengths(references)[owners]
@@ -126,14 +129,14 @@ def count_grams(sentences: Sequence[Tokens], longest: int = ORDERS) -> Grams:
 
 
 def combine(hashes: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-    """64 bits make a collision negligible. Saved models hold these hashes, so this must never change."""
+    """Mix numbers into 64-bit hashes. Saved models hold the results, so this must never change."""
     mixed = hashes * _MIX
     mixed = ((mixed ^ (mixed >> np.uint64(32))) + numbers.astype(np.uint64)) * _MIX
     return mixed ^ (mixed >> np.uint64(32))
 
 
 def join(queries: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Every pair of places at which a query equals one of the sorted `keys`."""
+    """The indices (into `queries`, into the sorted `keys`) of every pair of equal values."""
     order = queries.argsort()  # searches in order stay in the processor's cache
     first = keys.searchsorted(queries[order])
     counts = keys.searchsorted(queries[order], side="right") - first

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from lfan.runtime.errors import LfanError
 
-# Generous, so that only a Java that is stuck meets the limit.
+# The timeout is generous, so that only a Java that hangs reaches it.
 _START_SECONDS = 120.0
 _SECONDS_PER_WORD = 0.001
 
@@ -33,8 +33,8 @@ def meteor(predictions: Sequence[str], references: Sequence[Sequence[str]]) -> f
             "METEOR needs Java, and there is no `java` on PATH. "
             "Install a Java runtime, for example with `apt install default-jre-headless`."
         )
-    # The jar wants equally many references for each prediction. It keeps the first of the best,
-    # so empty ones at the end change nothing.
+    # The jar needs the same number of references for each prediction. It scores against the best one, and
+    # the first among equals, so padding with empty references changes nothing.
     count = max(len(group) for group in references)
     padded = [line for group in references for line in [*group, *[""] * (count - len(group))]]
     timeout = _START_SECONDS + _SECONDS_PER_WORD * sum(

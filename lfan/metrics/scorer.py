@@ -42,7 +42,7 @@ class Scorer:
 
     def statistics(self, predictions: Mapping[str, str]) -> np.ndarray:
         """[videos, k], in the order of the references. Confidence intervals resample these rows."""
-        videos, scores = list(self.references), []
+        videos, scores = list(self.references), list[float]()
         for block in in_blocks(len(videos), self.main_metric):
             for video in videos[block]:
                 score = self.score_video(predictions[video], self.references[video])

@@ -10,6 +10,7 @@ from lfan.data.annotations.records import read_records
 from lfan.data.clips import group_by_video
 from lfan.data.matching import match_files
 from lfan.runtime.errors import LfanError
+from lfan.video.discovery import find_videos
 
 
 @pytest.fixture
@@ -70,6 +71,13 @@ def test_an_ambiguous_name_is_refused_with_its_candidates(clips_of):
         clips_of([",cats/1.mp4", ",dogs/1.mp4", "1,"], header="video_id,path,caption")
 
 
+def test_two_caption_files_may_start_a_path_from_different_folders(clips_of):
+    (clip,) = clips_of(["clips/a.mp4"], ["a.mp4"])
+    assert (clip.video_id, len(clip.captions)) == ("a", 2)
+    with pytest.raises(LfanError, match="both 'clips/a' and 'a'"):
+        stems(clips_of(["clips/a.mp4", "a.mp4"]), ["a"])
+
+
 def test_rows_keep_their_own_ids_where_stems_collide(clips_of):
     clips = clips_of(["a,cats/1.mp4", "b,dogs/1.mp4"], header="video_id,path,caption")
     assert [(clip.video_id, clip.file_stem) for clip in clips] == [("a", "cats/1"), ("b", "dogs/1")]
@@ -107,6 +115,9 @@ def test_a_videofolder_gives_its_splits_and_tells_its_files_apart(tmp_path):
         ("2", "train", "a cow"),
         ("validation/1", "validation", "a dog"),
     ]
-    files = ["train/1", "validation/1", "test/1", "2"]
+    for name in ["train/1", "validation/1", "test/1", "train/more/2"]:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / f"{name}.mp4").write_text(name)
+    files = find_videos(tmp_path)
     assert stems(clips, files) == ([clip.video_id for clip in clips], [])
     assert stems(group_by_video(read_records(tmp_path / "test/metadata.parquet")), files) == (["test/1"], [])

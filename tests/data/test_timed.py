@@ -127,8 +127,13 @@ def test_a_folder_of_subtitles_is_read_whole(tmp_path):
         ("a.csv", "id,start_frame,end_frame,caption\na,0,9,x\na,9,20,y\n", "line 3.*in frames"),
         ("a.txt", "a 0 1##x\na 2##y\n", "line 2: expected id, start, end, caption"),
         ("a.json", '{"a": {"timestamps": [[0, 1]], "sentences": ["x", "y"]}}', "the same length"),
-        ("a.srt", "1\n00:00:01,000 --> 00:00:02,000\nx\n\n2\n00:03 --> soon\ny\n", "only 1 of its 2 cues"),
-        ("a.vtt", "WEBVTT\n\n00:01.000 --> 00:02.000\nx\n\n3 --> 4\ny\n", "only 1 of its 2 cues"),
+        (
+            "a.srt",
+            "1\n00:00:01,000 --> 00:00:02,000\nx\n\n2\n00:03 --> soon\ny\n",
+            "2 lines with `-->`, but 1 cues",
+        ),
+        ("a.vtt", "WEBVTT\n\n00:01.000 --> 00:02.000\nx\n\n3 --> 4\ny\n", "2 lines with `-->`, but 1 cues"),
+        pytest.param("a.srt", "1" * 30_000, "over the limit", id="digits"),
         ("a.vtt", "00:01.000 --> 00:02.000\nx\n", "not valid WebVTT"),
     ],
 )

@@ -15,9 +15,8 @@ from lfan.data.annotations.text_layouts import no_header
 from lfan.io.files import MAX_TEXT_BYTES
 from lfan.runtime.errors import LfanError, some_of
 
-MAX_SHEET_ROWS = 2**20  # Excel's own limit
-MAX_SHEET_COLUMNS = 256
-MAX_PARQUET_VALUES = 50_000_000
+MAX_CELLS = 20_000_000
+MIN_ROW_COST = 10  # in cells, since one far cell stands for all the empty rows above it
 
 
 def workbook_rows(path: Path, caption_field: CaptionField) -> Rows:
@@ -54,8 +53,7 @@ def parquet_rows(path: Path, caption_field: CaptionField) -> Rows:
             if any(f"{chunk.path_in_schema}.".startswith(f"{name}.") for name in wanted)
         ]
         _check_size(path, sum(chunk.total_uncompressed_size for chunk in chunks))
-        if sum(chunk.num_values for chunk in chunks) > MAX_PARQUET_VALUES:
-            raise LfanError(f"{path} is over the limit of {MAX_PARQUET_VALUES:,} values. Split it.")
+        _check_count(path, sum(chunk.num_values for chunk in chunks))
         rows, unpacked_bytes = [], 0
         # A repeated text is stored once, so its full size shows only as it is read.
         for batch in file.iter_batches(batch_size=64, columns=wanted):
@@ -77,14 +75,19 @@ def _sheets(path: Path) -> list[tuple[str, list[list[str]]]]:
             _check_size(path, sum(member.file_size for member in archive.infolist()))
         with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
             return [
-                (sheet.title, _cells(sheet)) for sheet in book.worksheets if sheet.sheet_state == "visible"
+                (sheet.title, _cells(sheet, path))
+                for sheet in book.worksheets
+                if sheet.sheet_state == "visible"
             ]
 
 
-def _cells(sheet: Any) -> list[list[str]]:
+def _cells(sheet: Any, path: Path) -> list[list[str]]:
     sheet.reset_dimensions()  # some programs state a wrong size, which would hide rows
-    rows = sheet.iter_rows(max_row=MAX_SHEET_ROWS, values_only=True)
-    return [[_cell_text(value) for value in row[:MAX_SHEET_COLUMNS]] for row in rows]
+    rows, count = [], 0
+    for row in sheet.iter_rows(values_only=True):
+        _check_count(path, count := count + max(len(row), MIN_ROW_COST))
+        rows.append(list(map(_cell_text, row)))
+    return rows
 
 
 def _cell_text(value: Any) -> str:
@@ -107,6 +110,11 @@ def _below_header(
                 if any(map(str.strip, row)) and list(map(column_name, row)) != names
             ]
     return None
+
+
+def _check_count(path: Path, cells: int) -> None:
+    if cells > MAX_CELLS:
+        raise LfanError(f"{path} is over the limit of {MAX_CELLS:,} cells. Split it, or save it as CSV.")
 
 
 def _check_size(path: Path, unpacked_bytes: int) -> None:

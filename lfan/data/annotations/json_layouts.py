@@ -52,7 +52,7 @@ def json_rows(path: Path, encoding: str) -> Rows:
 
 def _by_id(videos: Fields) -> list[Fields]:
     """Each id leads to a caption, to an object, or to a list of either."""
-    rows = []
+    rows: list[Fields] = []
     for video_id, value in videos.items():
         objects = [value] if isinstance(value, dict) else value
         if objects and isinstance(objects, list) and all(isinstance(each, dict) for each in objects):

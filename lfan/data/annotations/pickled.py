@@ -107,7 +107,7 @@ def _vocabulary_beside(path: Path, infix: str, name: str) -> Path:
 
 
 class _Speller:
-    """Token ids back to a caption. `marks` are the ids of padding, start and end."""
+    """Turns token ids back into a caption, and counts unknown words. `marks` are special ids to drop."""
 
     def __init__(self, words: Mapping[int, str], marks: Iterable[int], unknown: int | None) -> None:
         self.words, self.unknown = words, unknown

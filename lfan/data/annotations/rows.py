@@ -22,7 +22,7 @@ _SPLIT_NAMES = {
     **dict.fromkeys(("test", "testing"), "test"),
 }
 
-# JSON can spell half of a character, which no file could then be written with.
+# A JSON escape can give a lone surrogate, which could not be written to any UTF-8 file later.
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # What a spreadsheet leaves of an id that it took for a formula, a long number or a date.
 _DESTROYED_ID = re.compile(
@@ -48,6 +48,7 @@ class Record:
     glosses: tuple[str, ...] = ()
     interval: Interval | None = None
     named_by_file: bool = False  # the row has no id for its video, so `video_id` is the file's stem
+    source: str = field(default="", compare=False)  # the annotation file
 
 
 @dataclass
@@ -66,8 +67,8 @@ def split_name(name: str, origin: str) -> str:
     raise LfanError(f"{origin}: unknown split {name!r}. Use train, validation or test.")
 
 
-def as_annotations(rows: Rows, path: Path | str, caption_field: CaptionField = None) -> Annotations:
-    reader = _RowReader(caption_field)
+def as_annotations(rows: Rows, path: Path, caption_field: CaptionField = None) -> Annotations:
+    reader = _RowReader(str(path), caption_field)
     records: list[Record] = []
     for place, row in rows:
         try:
@@ -99,8 +100,8 @@ def _named_by_file(record: Record) -> Record:
 
 
 class _RowReader:
-    def __init__(self, caption_field: CaptionField) -> None:
-        self.caption_field = caption_field
+    def __init__(self, source: str, caption_field: CaptionField) -> None:
+        self.source, self.caption_field = source, caption_field
         self.chosen_field = caption_field if isinstance(caption_field, str) else None
         self.notes: dict[str, None] = {}
         self.cut_mark = ""  # why the rows' times may describe clips that are already cut
@@ -140,10 +141,11 @@ class _RowReader:
             raise LfanError("an escape such as \\ud83d is half of a character. Remove or complete it.")
         split = self._split(row, columns)
         interval = self._interval(row, columns, video_id, path) if columns.have_spans else None
+        by_file = bool(stem and not own_id)
         # A video with an empty list is reported like one with an empty caption.
         for caption in captions or [""]:
             text = " ".join(caption.split())
-            yield Record(video_id, text, split, path or None, glosses, interval, bool(stem and not own_id))
+            yield Record(video_id, text, split, path or None, glosses, interval, by_file, self.source)
 
     def _new_columns(self, keys: tuple[Any, ...]) -> Columns:
         columns = self._columns[keys] = Columns(keys, self.caption_field)
