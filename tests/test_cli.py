@@ -120,3 +120,13 @@ def test_a_damaged_or_newer_model_is_refused(trained, tmp_path, file, content, m
     (model / file).write_text(content)
     with pytest.raises(lfan.LfanError, match=message):
         lfan.Captioner.from_pretrained(model)
+
+
+def test_overrides_are_bare_words_or_follow_set(cli, jolted, drawn, tmp_path):
+    video = shutil.copy(drawn / "test0000.mp4", tmp_path / "a=b.mp4")
+    for command in (["caption", video, "--model", jolted], ["evaluate", jolted, "--no-meteor"]):
+        plain, bare = cli(*command), cli(*command, "search.max_tokens=1")
+        assert plain.out != bare.out == cli(*command, "--set", "search.max_tokens=1").out
+    extract = ["extract", video, "--recipe", "tiny", "--out", tmp_path / "store"]
+    assert cli(*extract, "streams.appearance=null", "--set", "streams.regions=null").code == 0
+    assert list(lfan.inspect(tmp_path / "store")["streams"]) == ["motion"]

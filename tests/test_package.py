@@ -65,3 +65,20 @@ def test_the_wheel_takes_every_file_that_is_not_code():
     assert packed == {
         file for file in PACKAGE.rglob("[!.]*") if file.is_file() and file.suffix not in (".py", ".pyc")
     }
+
+
+@pytest.mark.usefixtures("xclip")
+def test_the_starter_captions_without_the_parts_that_it_does_not_use(drawn):
+    command = [sys.executable, "-X", "importtime", "-m", "lfan", "caption", drawn / "test0000.mp4"]
+    done = subprocess.run(command, check=True, capture_output=True, text=True)
+    imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert done.stdout.startswith("test0000\t")
+    assert "lfan.models.layers.transformer" in imported
+    assert not [
+        name for name in imported if name.startswith(("torch_geometric", "lfan.models.encoders.lfan"))
+    ]
+
+
+def test_models_import_nothing_of_data_or_files():
+    used = {layer for path in (PACKAGE / "models").rglob("*.py") for layer in imported_layers(path)}
+    assert used <= {"runtime", "structures", "config", "models"}

@@ -1,3 +1,4 @@
+import json
 import re
 import tomllib
 from pathlib import Path
@@ -6,11 +7,16 @@ import pytest
 import yaml
 
 import lfan
+from lfan.config.plugins import LOCAL_PARTS
+from lfan.runs.run import Run
 from lfan.runtime.errors import LfanError
-from tests.builders import load_network
+from tests.builders import load_network, write_yaml
+from tests.training.test_training import assert_same_training, interrupt, on_call
 
 PAGE = (Path(__file__).parents[1] / "docs/parts.md").read_text(encoding="utf-8")
-EXAMPLE = dict(re.findall(r"```(\w+)\n(.*?)```", PAGE, flags=re.DOTALL))
+OBJECTIVE, EXAMPLE = (
+    dict(re.findall(r"```(\w+)\n(.*?)```", section, flags=re.DOTALL)) for section in PAGE.split("\n## ")[1:3]
+)
 
 
 @pytest.fixture
@@ -48,3 +54,79 @@ def test_the_documented_encoder_trains_and_captions(experiment, drawn, tmp_path)
 def test_a_faulty_part_is_named(experiment, name, message):
     with pytest.raises(LfanError, match=message):
         lfan.train(experiment, [f"model.encoder.type={name}"])
+
+
+@pytest.fixture
+def forget_plugins():
+    """Call it to be as a new process is."""
+    yield LOCAL_PARTS.clear
+    LOCAL_PARTS.clear()
+
+
+@pytest.fixture
+def with_objective(experiment, tmp_path, forget_plugins):
+    (tmp_path / "bag.py").write_text(OBJECTIVE["python"])
+    (tmp_path / "bag.yaml").write_text(f"base: {experiment}\ntraining: {{epochs: 2}}\n{OBJECTIVE['yaml']}")
+    return tmp_path / "bag.yaml"
+
+
+def test_the_documented_objective_learns_resumes_and_is_not_needed_afterwards(
+    with_objective, tmp_path, monkeypatch, forget_plugins
+):
+    def train(out):
+        return lfan.train(with_objective, ["training.frozen=[encoder]"], out=tmp_path / out, meteor=False)
+
+    whole = train("whole")
+    first, second = (
+        epoch["objectives"]["bag"] for epoch in json.loads((whole.run / "history.json").read_text())
+    )
+    assert second < 0.9 * first  # with the encoder frozen, only its own layer can do that
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        on_call(patch, Run, "save_state", 1, interrupt)
+        train("resumed")
+    assert_same_training(train("resumed").run, whole.run)
+
+    forget_plugins()
+    (tmp_path / "bag.py").write_text("raise SystemExit('the run caused its file to be run')")
+    assert lfan.evaluate(whole.run, meteor=False) == whole.test
+    assert lfan.inspect(whole.run)["problems"] == []
+    assert lfan.report(whole.run, pictures=0).exists()
+
+
+def test_a_sweeps_job_loads_the_file_in_its_own_process(with_objective, tmp_path):
+    file = write_yaml(tmp_path / "sweep.yaml", {"base": with_objective.name, "variants": {"bag": {}}})
+    assert not lfan.sweep(file, ["training.epochs=1"], out=tmp_path / "out", meteor=False, jobs=1).failed
+    (history,) = tmp_path.glob("out/runs/*/history.json")
+    assert "bag" in json.loads(history.read_text())[0]["objectives"]
+
+
+def test_a_model_with_a_local_encoder_loads_only_if_the_file_is_passed(
+    cli, experiment, drawn, tmp_path, forget_plugins
+):
+    (file := tmp_path / "mine.py").write_text(EXAMPLE["python"] + 'PARTS = {"local_gru": GruEncoder}')
+    overrides = [f"plugins=[{file}]", "model.encoder={type: local_gru, width: 8}", "training.epochs=1"]
+    result = lfan.train(experiment, overrides, out=tmp_path / "run", meteor=False)
+    for command in (
+        ["caption", drawn / "test0000.mp4", "--model", result.run],
+        ["evaluate", result.run, "--no-meteor"],
+    ):
+        forget_plugins()
+        refused, passed = cli(*command), cli(*command, "--plugin", file)
+        assert (refused.code, passed.code) == (1, 0)
+        assert "--plugin FILE" in refused.err
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (None, "is not a file"),
+        ("x = 1", "must name its classes"),
+        (OBJECTIVE["python"].replace('"bag"', '"signcl"'), "'signcl', which is built in"),
+        (OBJECTIVE["python"].replace('"bag"', '"bags"'), "unknown key 'bag'"),
+    ],
+    ids=["absent", "no table", "a built-in name", "another name"],
+)
+def test_a_faulty_file_is_named(with_objective, tmp_path, text, message):
+    (tmp_path / "bag.py").write_text(text) if text else (tmp_path / "bag.py").unlink()
+    with pytest.raises(LfanError, match=message):
+        lfan.train(with_objective, out=tmp_path / "run")

@@ -174,3 +174,13 @@ def test_retrieved_consensus_is_refused_without_a_corpus(trained, drawn):
     captioner = lfan.Captioner.from_pretrained(trained.run, overrides=["search.consensus=retrieved"])
     with pytest.raises(LfanError, match="needs a model trained with"):
         captioner.caption(next(drawn.glob("*.mp4")))
+
+
+def test_a_video_is_recognised_in_the_corpus_under_its_mapped_id(train, corpus, drawn_rows, tmp_path):
+    ids = [row["video_id"] for row in drawn_rows]
+    (tmp_path / "ids.txt").write_text("".join(f"{name} other-{name}\n" for name in ids))
+    signed = corpus({f"other-{name}": [f"this is {name}"] for name in ids})
+    result = train(signed, f"data.id_map={tmp_path / 'ids.txt'}", "model.decoder=null")
+    assert list(SavedModel.read(result.run).bank.entries) == [name for name in ids if "train" in name]
+    answers = lfan.evaluate(result.run, "train", meteor=False).captions | result.test.captions
+    assert all(text.startswith("this is train") and name not in text for name, text in answers.items())

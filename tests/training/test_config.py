@@ -1,7 +1,10 @@
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
+import lfan
+from lfan.config.changes import Occasion, forbidden_changes
 from lfan.config.loading import load_yaml
 from lfan.extraction.recipe import Recipe
 from lfan.runs.experiment import Experiment
@@ -113,3 +116,41 @@ def test_a_file_for_each_split_replaces_a_single_file():
     overrides = ["data.annotations={train: a.csv}", "text.max_tokens=40"]
     experiment = Experiment.load(ROOT / "experiments/msrvtt-mini/lfan.yaml", overrides)
     assert (experiment.data.annotations, experiment.search.max_tokens) == ({"train": "a.csv"}, 40)
+
+
+def test_packaged_files_have_names_which_a_file_of_that_name_overrides(tmp_path):
+    mine = write_yaml(tmp_path / "mine.yaml", {"base": "lfan-small", "recipe": "xclip"})
+    (tmp_path / "xclip").mkdir()  # such as a store
+    assert (load_yaml(mine)["recipe"]["frames"], load_yaml(mine)["model"]["encoder"]["width"]) == (16, 128)
+    write_yaml(tmp_path / "lfan-small", {"seed": 7})
+    assert list(load_yaml(mine)) == ["seed", "recipe"]
+    with pytest.raises(LfanError, match=r"lfan-smal is neither a file nor.*lfan-small"):
+        load_yaml({"base": "lfan-smal"})
+
+
+def test_a_dictionary_is_an_experiment_and_is_left_as_it_was(experiment, trained, tmp_path):
+    settings = {"base": experiment, "training": {"workers": 0}}
+    assert lfan.train(settings, out=tmp_path, meteor=False).test == trained.test
+    assert settings == {"base": experiment, "training": {"workers": 0}}
+    with pytest.raises(LfanError, match="Give `out`"):
+        lfan.train(settings)
+    with pytest.raises(LfanError, match="may hold only"):
+        lfan.train({"seed": object()}, out=tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("override", "occasions"),
+    [
+        ("device=cpu", {"resume", "evaluate", "report", "sweep"}),
+        ("data.store=s", {"resume", "evaluate", "report", "sweep"}),
+        ("data.split_seed=3", {"evaluate", "report"}),
+        ("training.evaluation_batch=3", {"resume", "evaluate", "sweep"}),
+        ("training.epochs=99", {"resume"}),
+        ("search.beam=9", {"evaluate"}),
+        ("training.lr=1", set()),
+        ("objectives.signcl={}", set()),
+    ],
+)
+def test_when_a_setting_may_change(override, occasions):
+    old, new = Experiment.load(QUICKSTART), Experiment.load(QUICKSTART, [override])
+    assert {each for each in get_args(Occasion) if not forbidden_changes(old, new, each)} == occasions
