@@ -2,7 +2,7 @@
 
 python benchmarks/fast_paths.py NAME [--videos 32] [--turns 3] [--paths PATH...]
 
-One thread, float32. Every turn does the same work, and the fastest of each setting counts. Needs LFAN_DATA.
+One thread, float32. Every turn does the same work, and the settings alternate. Needs LFAN_DATA.
 """
 
 import argparse
@@ -40,7 +40,7 @@ def main() -> None:
                 turns.append(time.process_time() - started)
     for paths, turns in seconds.items():
         label, shown = f"without {paths[0]}" if paths else "as usual", " ".join(f"{it:.2f}" for it in turns)
-        print(f"{label:24} {min(turns) / min(seconds[()]) - 1:+5.0%}   seconds: {shown}")
+        print(f"{label:24} {sum(turns) / sum(seconds[()]) - 1:+5.0%}   seconds: {shown}")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Each fast path against its plain form, in values and gradients. Packing is in test_packing.py."""
+"""Each fast path against its plain form, in values and gradients. Packing and rows have their own files."""
 
 import pytest
 import torch

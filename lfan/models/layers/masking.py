@@ -4,14 +4,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from lfan.models.ops.choice import use_fast
 from lfan.runtime.devices import sum_over_processes
 
 
 def zero_padding(values: Tensor, mask: Tensor) -> Tensor:
     """`values` [..., D] with zeros, even in place of NaN, where `mask` [...] is False."""
-    if use_fast("unmasked", values) and mask.all():
-        return values
     return torch.where(mask[..., None], values, 0)
 
 

@@ -7,12 +7,10 @@ from typing import Literal, get_args
 import torch
 from torch import Tensor
 
-FastPath = Literal[
-    "packing", "prepared_cells", "reused", "blocks", "mixtures", "fused_lstm", "rows", "exp2", "unmasked"
-]
+FastPath = Literal["packing", "prepared_cells", "reused", "blocks", "mixtures", "fused_lstm", "rows"]
 FAST_PATHS: tuple[FastPath, ...] = get_args(FastPath)
 # Packing counts rows, which would stall a GPU's queue. Blocks are sized for a CPU's cache.
-CPU_ONLY = ("packing", "blocks", "unmasked")
+CPU_ONLY = ("packing", "blocks")
 
 _switched_off: list[FastPath] = []
 

@@ -7,7 +7,7 @@ from lfan.models.ops.choice import use_fast
 
 
 def take_rows(values: Tensor, index: Tensor) -> Tensor:
-    """From `values` [..., N, D], the rows `index` [..., K]. `take_along_dim` would index every channel."""
+    """From `values` [..., N, D], the rows `index` [..., K]. The plain form indexes every channel."""
     if not use_fast("rows", values):
         return values.take_along_dim(index[..., None], dim=-2)
     firsts = torch.arange(0, values.shape[:-1].numel(), values.shape[-2], device=index.device)

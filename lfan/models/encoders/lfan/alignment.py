@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor
 
-from lfan.models.layers.masking import zero_padding
 from lfan.models.ops.rows import take_rows
 from lfan.structures import Stream, Tracks
 
@@ -27,5 +26,7 @@ def align_tracks(regions: Stream, values: Tensor) -> Tracks:
     match = torch.where((frames == anchor[:, None])[..., None], slots, match)
 
     mask = regions.mask[videos, anchor][:, None] & has_regions[..., None]
-    values, boxes = (zero_padding(take_rows(part, match), mask) for part in (values, regions.boxes))
+    values, boxes = (
+        take_rows(part, match).masked_fill_(~mask[..., None], 0) for part in (values, regions.boxes)
+    )
     return Tracks(values, mask, boxes)

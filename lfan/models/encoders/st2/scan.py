@@ -9,7 +9,6 @@ from torch.nn import functional as F
 
 from lfan.models.layers.masking import zero_padding
 from lfan.models.ops.blocks import in_blocks
-from lfan.models.ops.choice import use_fast
 from lfan.runtime.devices import full_precision
 
 INITIAL_STEP_RANGE = (0.001, 0.1)
@@ -27,13 +26,12 @@ def selective_scan(inputs: Tensor, steps: Tensor, rates: Tensor, write: Tensor, 
 
 
 def _frame_by_frame(rates: Tensor, inputs: Tensor, steps: Tensor, write: Tensor, read: Tensor) -> Tensor:
-    two = use_fast("exp2", rates)
-    decay = -rates / math.log(2) if two else -rates
+    decay = -rates / math.log(2)  # for exp2, which is faster than exp on some CPUs
     state, outputs = inputs.new_zeros(len(inputs), *decay.shape), []
     for step, scaled, b, c in zip(
         *(part[:, :, None].unbind(1) for part in (steps, steps * inputs, write, read)), strict=True
     ):
-        state = (((step * decay).exp2_() if two else (step * decay).exp_()) * state).addcmul_(b.mT, scaled)
+        state = ((step * decay).exp2_() * state).addcmul_(b.mT, scaled)
         outputs.append(c @ state)
     return torch.cat(outputs, dim=1)
 
