@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+import sys
 from pathlib import Path
 from statistics import fmean
 
@@ -29,16 +31,17 @@ def load(tmp_path):
     plugins.LOCAL_PARTS[:] = before
 
 
-def test_it_scores_files_and_dictionaries(load, cli, tmp_path):
+def test_it_scores_dictionaries_and_files_without_torch(load, tmp_path):
     load()
     expected = {"Recall": pytest.approx((200 / 3 + 50) / 2)}
     assert lfan.score({"a": "A cat", "b": "dogs"}, REFERENCES, scorer="recall") == expected
     (tmp_path / "a.txt").write_text("a A cat\nb dogs\n")
     (tmp_path / "b.json").write_text(json.dumps(REFERENCES))
-    result = cli(
-        "score", tmp_path / "a.txt", "--references", tmp_path / "b.json", "--scorer", "recall", "--json"
-    )
-    assert json.loads(result.out) == expected
+    options = ["--references", "b.json", "--plugin", "recall.py", "--scorer", "recall", "--json"]
+    command = [sys.executable, "-X", "importtime", "-m", "lfan", "score", "a.txt", *options]
+    result = subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, text=True)
+    assert json.loads(result.stdout) == expected
+    assert "torch" not in {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
 
 
 def test_it_chooses_checkpoints_and_heads_sweeps_and_reports(load, experiment, drawn, tmp_path):
