@@ -2,6 +2,7 @@ import json
 import shutil
 
 import pytest
+from accelerate import PartialState
 
 import lfan
 
@@ -16,6 +17,16 @@ def test_tensorboard_can_be_switched_on_later_and_holds_each_epoch_once(trained,
     for key in ("loss", "validation_score"):
         logged = [(event.step, event.value) for event in events.Scalars(key)]
         assert logged == [(entry["epoch"], pytest.approx(entry[key])) for entry in history]
+
+
+def test_a_tracker_starts_on_a_cluster_that_sets_only_world_size(trained, experiment, tmp_path, monkeypatch):
+    """This sets Accelerate's lower bound."""
+    pytest.importorskip("tensorboard")
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    monkeypatch.setattr(PartialState, "_shared_state", {})
+    run = shutil.copytree(trained.run, tmp_path / "run")
+    lfan.train(experiment, ["training.trackers=[tensorboard]"], out=run, meteor=False)
+    assert list(run.glob("tensorboard/events.*"))
 
 
 def test_wandb_gets_each_epoch_offline(experiment, tmp_path, monkeypatch):
