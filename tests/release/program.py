@@ -50,10 +50,6 @@ def unpack(folder):
     for file in folder.rglob("*"):
         if file.name in ("model.json", "recipe.json", "config.yaml"):
             file.write_bytes(file.read_bytes().replace(bytes(WORK / "clip"), bytes(folder / "clip")))
-    # The one deliberate break. The release applied `encoding` to JSON too, which garbled UTF-8 predictions
-    # beside references in another encoding. JSON must now be UTF-8, so this file is saved again.
-    other = folder / "other.json"
-    other.write_text(json.dumps(json.loads(other.read_text(encoding="latin-1"))), encoding="utf-8")
 
 
 def run_step(name):
