@@ -4,6 +4,7 @@ import math
 from pathlib import Path
 from typing import Any
 
+import torch
 from PIL.Image import Image
 from pydantic import Field, PositiveInt
 from torch import Tensor
@@ -39,6 +40,7 @@ class TimmImage(Extractor):
         )
         with loading(name, remedy):
             self.model = _create_model(name, config)
+        self.model.to(memory_format=torch.channels_last)  # convolutions on a CPU are faster so
         preprocessing = resolve_model_data_config(self.model)
         if config.size:
             preprocessing["input_size"] = (3, config.size, config.size)
