@@ -15,6 +15,7 @@ from safetensors.torch import load_file, save_file
 
 from lfan.extraction.extractors.i3d_network import _pad_same, inception_i3d
 from lfan.extraction.extractors.weights import read_state_dict
+from lfan.extraction.extractors.xclip import XClip
 from lfan.runtime.errors import LfanError
 
 TOWER = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
@@ -73,6 +74,18 @@ def test_xclip_takes_any_number_of_frames(features, tmp_path, frames):
     folder = save(tmp_path, transformers.XCLIPModel(config), transformers.VideoMAEImageProcessor(**CROP))
     values = features(frames, type="xclip", model=folder).values
     assert np.unique(values, axis=0).shape == (frames, 8)
+
+
+def test_xclip_gives_a_few_frames_the_rows_that_they_have_when_repeated_to_fill_a_group(tmp_path):
+    tower = VISION | {"num_frames": 4, "mit_hidden_size": 8, "mit_num_attention_heads": 2}
+    model = transformers.XCLIPModel(
+        transformers.XCLIPConfig(text_config=TOWER, vision_config=tower, projection_dim=8)
+    ).eval()
+    folder = save(tmp_path, model, transformers.VideoMAEImageProcessor(**CROP))
+    pixels = torch.randn(2, 3, *[VISION["image_size"]] * 2)
+    expected = model.visual_projection(model.vision_model(pixel_values=pixels[[0, 0, 1, 1]]).pooler_output)
+    found = XClip(XClip.Config(type="xclip", model=str(folder))).eval()(pixels[:, None])
+    torch.testing.assert_close(found, expected[::2])
 
 
 @pytest.mark.usefixtures("xclip")

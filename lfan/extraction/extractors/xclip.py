@@ -29,6 +29,11 @@ class XClip(HubExtractor):
         With 16 frames, one group has the even frames and the other the odd ones.
         """
         frames, group_size = len(pixels), self.model.config.vision_config.num_frames
+        if group_size % frames == 0:
+            # The tower has no code for time, so repeating every frame equally often would change no row.
+            group_size = frames
+        for layer in self.model.vision_model.encoder.layers:
+            layer.num_frames = group_size
         groups = -(-frames // group_size)
         slots = groups * group_size
         rows: dict[int, Tensor] = {}
