@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from lfan.apps.sweeps.pipeline import sweep
     from lfan.config.plugins import load_plugin
     from lfan.extraction.pipeline import extract
+    from lfan.metrics.comparison import compare
     from lfan.metrics.scoring import score
     from lfan.objectives.signcl_loss import signcl_loss
     from lfan.runs.evaluation import evaluate
@@ -31,6 +32,7 @@ __all__ = [
     "LfanError",
     "Segment",
     "VideoError",
+    "compare",
     "density",
     "evaluate",
     "extract",
@@ -52,6 +54,7 @@ _HOMES = {
     "Captioner": "lfan.apps.captioner",
     "Segment": "lfan.apps.subtitles",
     "VideoError": "lfan.video.reader",
+    "compare": "lfan.metrics.comparison",
     "density": "lfan.apps.density.pipeline",
     "evaluate": "lfan.runs.evaluation",
     "extract": "lfan.extraction.pipeline",

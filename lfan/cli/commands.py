@@ -28,6 +28,7 @@ from lfan.cli.options import (
     videos_and_overrides,
 )
 from lfan.cli.output import print_json, print_scores
+from lfan.cli.scoring import compare, score
 from lfan.data.annotations.records import as_prediction_list
 from lfan.io.files import write_json
 from lfan.runtime import processes
@@ -120,52 +121,8 @@ def evaluate(
         print_scores({split: result.scores})
 
 
-@app.command()
-def score(
-    predictions: Annotated[Path, Argument(help="One caption for each video.")],
-    references: Annotated[list[Path], Option(help="An annotation file or folder. Repeat for several.")],
-    lines: Annotated[
-        bool, Option("--lines", help="One bare caption a line, in the order of the references' videos.")
-    ] = False,
-    reference_lines: Annotated[
-        bool, Option("--reference-lines", help="Both files hold one bare caption a line.")
-    ] = False,
-    scorer: Annotated[
-        str | None, Option(help="coco, sacrebleu, or a plug-in's name.", show_default="coco")
-    ] = None,
-    sacrebleu: Annotated[
-        bool, Option("--sacrebleu", help="Use sacreBLEU in place of the COCO scorer.")
-    ] = False,
-    tokenize: Annotated[
-        str | None, Option(help="sacreBLEU's tokenizer: 13a, zh, char, intl or none.")
-    ] = None,
-    id_prefix: Annotated[str, Option(help="Put before each predicted id: `vid` makes 1301 vid1301.")] = "",
-    id_map: Annotated[Path | None, Option(help="A file with two ids for one video on each line.")] = None,
-    caption_field: Annotated[str | None, Option(help="The references' field, such as VATEX's chCap.")] = None,
-    encoding: Encoding = "utf-8",
-    plugins: Plugins = None,
-    meteor: Meteor = True,
-    as_json: AsJson = False,
-) -> None:
-    """Score anyone's predictions, on the videos that they name."""
-    scores = lfan.score(
-        predictions,
-        references,
-        lines=lines,
-        reference_lines=reference_lines,
-        scorer=scorer,
-        sacrebleu=sacrebleu,
-        tokenize=tokenize,
-        id_prefix=id_prefix,
-        id_map=id_map,
-        caption_field=caption_field,
-        encoding=encoding,
-        meteor=meteor,
-    )
-    if as_json:
-        print_json(scores)
-    else:
-        print_scores({"score": scores})
+app.command()(score)
+app.command()(compare)
 
 
 @app.command()
@@ -228,6 +185,12 @@ def density(
     for gloss, ratio in sorted(result.per_gloss.items(), key=lambda item: item[1]):
         print(f"{ratio:7.2f}%  {gloss}")
     print(f"SDR {result.sdr:.2f}% of {result.instances} instances, by {result.method}")
+    # Programs read the SDR from the last line of standard output, so this goes with the logs.
+    log.info(
+        "Effective rank %.1f; nearest-neighbour gloss accuracy %.1f%%.",
+        result.effective_rank,
+        result.gloss_accuracy,
+    )
 
 
 @app.command()

@@ -6,5 +6,9 @@ from lfan.metrics.scorer import Scorer
 SCORERS = PartTable(
     "lfan.metrics",
     Scorer,
-    {"coco": "lfan.metrics.coco:CocoScorer", "sacrebleu": "lfan.metrics.translation:SacreBleuScorer"},
+    {
+        "coco": "lfan.metrics.coco:CocoScorer",
+        "sacrebleu": "lfan.metrics.translation:SacreBleuScorer",
+        "exact": "lfan.metrics.exact:ExactScorer",
+    },
 )

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +18,13 @@ from lfan.metrics.scorer import Scores
 from lfan.runtime.errors import LfanError, some_of
 from lfan.video.discovery import Paths, as_paths
 
+Predictions = str | Path | Mapping[Any, str]
+
 log = logging.getLogger(__name__)
 
 
 def score(
-    predictions: str | Path | Mapping[Any, str],
+    predictions: Predictions,
     references: Paths | Mapping[Any, str | Sequence[str]],
     *,
     lines: bool = False,
@@ -44,21 +47,10 @@ def score(
     `reference_lines`, so do the references. Otherwise `id_prefix` is put before each predicted id, and
     `id_map` names a file of id pairs. `caption_field` picks among the references' fields, such as `chCap`.
     """
-    config = _scorer_config(scorer, sacrebleu, tokenize)
-    if not isinstance(predictions, str | Path | Mapping) and not hasattr(predictions, "__fspath__"):
-        raise LfanError("The predictions must be a file, or a dictionary from each id to its caption.")
-    if (lines or reference_lines) and isinstance(predictions, Mapping):
-        raise LfanError("`lines` and `reference_lines` are for a file of predictions, not a dictionary.")
-    clips = _reference_clips(references, reference_lines, encoding, caption_field)
-    other_names = read_id_map(Path(id_map), encoding) if id_map else {}
-    if isinstance(predictions, Mapping):
-        records = records_in_memory(predictions, "predictions")
-        predicted = by_id("The dictionary of predictions", records, clips, id_prefix, other_names)
-    elif lines or reference_lines:
-        predicted = by_line(Path(predictions), encoding, clips)
-    else:
-        records = read_records(Path(predictions), encoding, PREDICTION_FIELDS)
-        predicted = by_id(str(predictions), records, clips, id_prefix, other_names)
+    config = scorer_config(scorer, sacrebleu, tokenize)
+    reading = Reading(lines, reference_lines, id_prefix, id_map, caption_field, encoding)
+    clips = reading.references(references)
+    predicted = reading.predictions(predictions, clips)
 
     log.info("Scoring %d of the %d videos that have references.", len(predicted), len(clips))
     scored = {clip.video_id: clip.captions for clip in clips if clip.video_id in predicted}
@@ -67,7 +59,7 @@ def score(
     return scores | coverage if len(scored) < len(clips) else scores
 
 
-def _scorer_config(
+def scorer_config(
     scorer: str | Mapping[str, Any] | None, sacrebleu: bool, tokenize: str | None
 ) -> PartConfig:
     section = {"type": scorer} if isinstance(scorer, str) else dict(scorer or {})
@@ -88,18 +80,45 @@ def _scorer_config(
     )
 
 
-def _reference_clips(
-    references: Paths | Mapping[Any, Any], as_lines: bool, encoding: str, caption_field: str | None
-) -> list[Clip]:
-    def read(path: Path) -> list[Record]:
-        return numbered_records(path, encoding) if as_lines else read_records(path, encoding, caption_field)
+@dataclass(frozen=True)
+class Reading:
+    """How to read references and predictions, and pair them. `score` explains the fields."""
 
-    if isinstance(references, Mapping):
-        return group_by_video(records_in_memory(references, "references"))
-    try:
-        paths = as_paths(references)
-    except TypeError:
-        raise LfanError(
-            "The references must be files, or a dictionary from each id to its captions."
-        ) from None
-    return group_by_video(record for path in paths for record in read(path))
+    lines: bool
+    reference_lines: bool
+    id_prefix: str
+    id_map: str | Path | None
+    caption_field: str | None
+    encoding: str
+
+    def references(self, source: Paths | Mapping[Any, Any]) -> list[Clip]:
+        if isinstance(source, Mapping):
+            return group_by_video(records_in_memory(source, "references"))
+        try:
+            paths = as_paths(source)
+        except TypeError:
+            raise LfanError(
+                "The references must be files, or a dictionary from each id to its captions."
+            ) from None
+        return group_by_video(record for path in paths for record in self._reference_records(path))
+
+    def predictions(self, source: Predictions, clips: list[Clip]) -> dict[str, str]:
+        if not isinstance(source, str | Path | Mapping) and not hasattr(source, "__fspath__"):
+            raise LfanError("The predictions must be a file, or a dictionary from each id to its caption.")
+        other_names = read_id_map(Path(self.id_map), self.encoding) if self.id_map else {}
+        if self.lines or self.reference_lines:
+            if isinstance(source, Mapping):
+                raise LfanError(
+                    "`lines` and `reference_lines` are for a file of predictions, not a dictionary."
+                )
+            return by_line(Path(source), self.encoding, clips)
+        if isinstance(source, Mapping):
+            origin, records = "The dictionary of predictions", records_in_memory(source, "predictions")
+        else:
+            origin, records = str(source), read_records(Path(source), self.encoding, PREDICTION_FIELDS)
+        return by_id(origin, records, clips, self.id_prefix, other_names)
+
+    def _reference_records(self, path: Path) -> list[Record]:
+        if self.reference_lines:
+            return numbered_records(path, self.encoding)
+        return read_records(path, self.encoding, self.caption_field)

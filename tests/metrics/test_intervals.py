@@ -7,7 +7,7 @@ from lfan.metrics import SCORERS
 from lfan.metrics.intervals import interval
 
 
-@pytest.mark.parametrize("name", SCORERS)
+@pytest.mark.parametrize("name", ["coco", "sacrebleu"])
 def test_the_rows_add_up_to_the_scorers_own_figures(name):
     chance = random.Random(0)
 
@@ -24,7 +24,7 @@ def test_the_rows_add_up_to_the_scorers_own_figures(name):
     )
 
 
-@pytest.mark.parametrize("name", SCORERS)
+@pytest.mark.parametrize("name", ["coco", "sacrebleu"])
 def test_the_interval_holds_the_score_when_no_pair_of_words_matches(name):
     scorer = SCORERS[name]({"a": ["a dog runs"], "b": ["a cat sits"]}, SCORERS[name].Config(type=name))
     predictions = {"a": "runs dog a", "b": "sits cat a"}

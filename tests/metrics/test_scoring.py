@@ -124,7 +124,7 @@ def test_sacrebleu_keeps_case_and_takes_any_number_of_references(score):
     assert score("\n".join(predictions), lines=True, sacrebleu=True)["BLEU-4"] == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("name", SCORERS)
+@pytest.mark.parametrize("name", ["coco", "sacrebleu"])
 def test_the_main_metric_follows_from_statistics_by_video(name):
     references = {
         "1": ["a man cuts an onion", "a cook chops"],
@@ -247,7 +247,7 @@ def test_chinese_is_scored_by_character_unless_it_is_segmented(caplog):
     assert "--tokenize char" in caplog.text
 
 
-@pytest.mark.parametrize("scorer", SCORERS)
+@pytest.mark.parametrize("scorer", ["coco", "sacrebleu"])
 def test_both_spellings_of_an_accent_score_alike(scorer):
     composed, decomposed = {"a": "caf\xe9", "b": "the\u0301"}, {"a": "cafe\u0301", "b": "th\xe9"}
     assert lfan.score(composed, decomposed, scorer=scorer, meteor=False)["ROUGE-L"] == pytest.approx(100)

@@ -4,11 +4,13 @@ import json
 import h5py
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 import lfan
 from lfan.apps.density import ratio
 from lfan.apps.density.alignment import forced_path, peak_frames
+from lfan.metrics.rank import effective_rank
 from lfan.runtime.errors import LfanError
 
 
@@ -31,6 +33,18 @@ def test_the_ratio_equals_its_definition(monkeypatch):
         g: 100 * mean_distance(g, g) / np.mean([mean_distance(g, h) for h in "abcd" if h != g]) for g in "abc"
     }
     assert ratio.density_ratios(points, glosses) == pytest.approx(expected)
+
+
+def test_gloss_accuracy_asks_each_instance_that_has_a_fellow(monkeypatch):
+    monkeypatch.setattr(ratio, "BLOCK_ROWS", 2)
+    points = np.array([[0.0], [1], [5], [9], [9.5]])
+    assert ratio.neighbour_accuracy(points, [*"aabbc"]) == 50  # one b is nearest to an a, the other to c
+
+
+@pytest.mark.parametrize("directions", [1, 2, 5])
+def test_the_effective_rank_counts_equally_used_directions(directions):
+    axes = torch.linalg.qr(torch.randn(8, 8)).Q[:directions]
+    assert effective_rank(7 + 100 * torch.cat([axes, -axes])) == pytest.approx(directions, abs=1e-4)
 
 
 def test_wlasl_has_its_reference_density(cli, data_root, tmp_path):

@@ -11,13 +11,14 @@ import torch
 
 from lfan.apps.density.instances import Frames, Method, collect, read_spans, usual_method
 from lfan.apps.density.picture import check_picture_name, draw_density
-from lfan.apps.density.ratio import density_ratios
+from lfan.apps.density.ratio import density_ratios, neighbour_accuracy
 from lfan.data.annotations.records import read_records, split_name
 from lfan.data.batches import stack_videos, to_device
 from lfan.data.clips import Clip, group_by_video
 from lfan.data.matching import match_files
 from lfan.decoding.captioner import DecodingCaptioner
 from lfan.io.tensors import blaming
+from lfan.metrics.rank import effective_rank
 from lfan.objectives.gloss_ctc import GlossHead
 from lfan.runs.opening import open_run
 from lfan.runs.run import HEADER, Run
@@ -38,6 +39,9 @@ class Density:
     per_gloss: dict[str, float]
     instances: int
     method: str
+    # Collapsed features can have a low ratio too. These two tell them from good ones.
+    effective_rank: float
+    gloss_accuracy: float  # of the nearest neighbour, in percent
 
 
 def density(
@@ -85,7 +89,8 @@ def density(
     ratios = density_ratios(vectors, glosses)
     if picture:
         draw_density(Path(picture), vectors, glosses, ratios)
-    return Density(fmean(ratios.values()), ratios, len(glosses), method)
+    rank, accuracy = effective_rank(torch.from_numpy(vectors)), neighbour_accuracy(vectors, glosses)
+    return Density(fmean(ratios.values()), ratios, len(glosses), method, rank, accuracy)
 
 
 def _stored(path: Path, stream: str | None, clips: Sequence[Clip]) -> Callable[[Clip], Frames]:

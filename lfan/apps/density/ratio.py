@@ -1,4 +1,4 @@
-"""The ratio itself."""
+"""The ratio itself, and the accuracy that shows whether a low one means anything."""
 
 from collections.abc import Sequence
 
@@ -30,3 +30,17 @@ def density_ratios(instances: np.ndarray, glosses: Sequence[str]) -> dict[str, f
     if not between.all():
         raise LfanError("All instances have the same features, so their density is undefined.")
     return {str(name): float(100 * within[i] / between[i]) for i, name in enumerate(names) if sizes[i] > 1}
+
+
+def neighbour_accuracy(instances: np.ndarray, glosses: Sequence[str]) -> float:
+    """The percentage of `instances` [n, D] whose nearest other one has their gloss.
+
+    An instance that is alone in its gloss can be a neighbour, but is not asked.
+    """
+    _, codes, sizes = np.unique(np.array(glosses, str), return_inverse=True, return_counts=True)
+    points, nearest = torch.from_numpy(instances).double(), []
+    for first in range(0, len(points), BLOCK_ROWS):
+        distances = torch.cdist(points[first : first + BLOCK_ROWS], points)
+        distances.diagonal(first).fill_(torch.inf)
+        nearest += distances.argmin(dim=1).tolist()
+    return float(100 * (codes[nearest] == codes)[sizes[codes] > 1].mean())
