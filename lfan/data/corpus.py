@@ -64,7 +64,8 @@ class CorpusPlan:
     ) -> None:
         recorded = recorded or Recorded()
         if data.drawn:
-            annotations = processes.on_main(partial(draw_dataset, data.drawn, folder.absolute() / "drawn"))
+            draw = partial(draw_dataset, data.drawn, data.drawn.folder(folder, data.store))
+            annotations = processes.on_main(draw)
             data = data.model_copy(
                 update={"annotations": str(annotations), "videos": str(annotations.parent)}
             )

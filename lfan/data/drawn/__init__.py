@@ -1,72 +1,60 @@
-"""A constructed data set that needs no download: one coloured shape crossing the frame in each clip."""
+"""Constructed data sets that need no download. Each task has a file here, which makes its scenes."""
 
 import json
 import random
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Literal
 
 import av
-from PIL import Image, ImageDraw
+from PIL import Image
 from pydantic import PositiveInt
 
 from lfan.config.schema import Config
+from lfan.data.drawn.order import order_scene
+from lfan.data.drawn.relations import relations_scene
+from lfan.data.drawn.scene import FPS, SIDE
+from lfan.data.drawn.shapes import shapes_scene
 from lfan.io.files import atomic_path, write_text
 from lfan.runtime.progress import track
 
-SIDE, FRAMES, FPS = 96, 12, 6
-COLOURS = {"red": "#e53935", "green": "#43c047", "blue": "#3c6cff", "yellow": "#fde335", "white": "#f5f5f5"}
-SHAPES = ("circle", "square", "triangle")
-RADII = {"small": 10, "large": 19}
-DIRECTIONS = {"left": (-1, 0), "right": (1, 0), "up": (0, -1), "down": (0, 1)}
-CHOICES = {"size": [*RADII], "colour": [*COLOURS], "shape": [*SHAPES], "direction": [*DIRECTIONS]}
-PHRASINGS = (
-    "a {size} {colour} {shape} moves {direction}",
-    "a {size} {colour} {shape} slides {direction}",
-    "the {size} {colour} {shape} is moving {direction}",
-)
+TASKS = {"shapes": shapes_scene, "relations": relations_scene, "order": order_scene}
 
 
 class DrawnConfig(Config):
-    """Clips in each split."""
+    """The task, and the clips in each split."""
 
+    task: Literal["shapes", "relations", "order"] = "shapes"
     train: PositiveInt = 400
     validation: PositiveInt = 40
     test: PositiveInt = 60
 
+    def folder(self, run: Path, store: str | None) -> Path:
+        """The larger tasks are drawn once for all the runs that share a store."""
+        if self.task == "shapes" or not store:
+            return run.absolute() / "drawn"
+        return Path(store).absolute() / self.shared_name
+
+    @property
+    def shared_name(self) -> str:
+        return f"drawn-{self.task}-{self.train}-{self.validation}-{self.test}"
+
 
 def draw_dataset(config: DrawnConfig, folder: Path) -> Path:
     """Draw the clips that `folder` lacks. Returns the annotation file, which lies beside them."""
-    clips = [(f"{split}{number:04d}", split) for split, count in config for number in range(count)]
-    lines = []
+    prefix = "" if config.task == "shapes" else f"{config.task}-"
+    counts = config.model_dump(exclude={"task"})
+    clips = [(f"{prefix}{split}{number:04d}", split) for split in counts for number in range(counts[split])]
+    annotations, lines = folder / "captions.jsonl", []
+    if folder.name == config.shared_name and annotations.exists():  # it is written last
+        return annotations
     for video_id, split in track(clips, "Drawing"):
-        chance = random.Random(video_id)
-        scene = {name: chance.choice(options) for name, options in CHOICES.items()}
+        scene = TASKS[config.task](split, random.Random(video_id))
         if not (path := folder / f"{video_id}.mp4").exists():
-            _write_video(path, _draw_frames(chance, **scene))
-        captions = [phrasing.format(**scene) for phrasing in PHRASINGS]
-        lines.append(json.dumps({"video_id": video_id, "split": split, "captions": captions}) + "\n")
-    write_text(folder / "captions.jsonl", "".join(lines))
-    return folder / "captions.jsonl"
-
-
-def _draw_frames(
-    chance: random.Random, size: str, colour: str, shape: str, direction: str
-) -> list[Image.Image]:
-    radius, (step_x, step_y) = RADII[size], DIRECTIONS[direction]
-    reach = SIDE / 2 - radius - 2
-    aside, shade = chance.uniform(-reach, reach), chance.randrange(60)
-    frames = []
-    for index in range(FRAMES):
-        ahead = reach * (2 * index / (FRAMES - 1) - 1)
-        x, y = SIDE / 2 + ahead * step_x + aside * step_y, SIDE / 2 + ahead * step_y + aside * step_x
-        frames.append(Image.new("RGB", (SIDE, SIDE), (shade, shade, shade)))
-        pen = ImageDraw.Draw(frames[-1])
-        left, top, right, bottom = x - radius, y - radius, x + radius, y + radius
-        if shape == "triangle":
-            pen.polygon([(x, top), (right, bottom), (left, bottom)], COLOURS[colour])
-        else:
-            (pen.ellipse if shape == "circle" else pen.rectangle)((left, top, right, bottom), COLOURS[colour])
-    return frames
+            _write_video(path, scene.pictures())
+        lines.append(json.dumps({"video_id": video_id, "split": split, "captions": scene.captions}) + "\n")
+    write_text(annotations, "".join(lines))
+    return annotations
 
 
 def _write_video(path: Path, frames: Iterable[Image.Image]) -> None:

@@ -12,6 +12,8 @@ EXTRACTORS = PartTable(
         "xclip": "lfan.extraction.extractors.xclip:XClip",
         "i3d": "lfan.extraction.extractors.i3d:I3DMotion",
         "difference": "lfan.extraction.extractors.difference:FrameDifference",
+        "thumbnail": "lfan.extraction.extractors.pixels:Thumbnail",
+        "colour_regions": "lfan.extraction.extractors.pixels:ColourRegions",
         "faster_rcnn": "lfan.extraction.extractors.torchvision_rcnn:TorchvisionRegions",
         "detectron2": "lfan.extraction.extractors.detectron2_rcnn:Detectron2Regions",
         "detr": "lfan.extraction.extractors.detr:DetrRegions",
