@@ -121,7 +121,11 @@ def _mark_includes(values: dict[str, Any], folder: Path) -> dict[str, Any]:
         marked["recipe"] = locate(recipe, folder)
     if plugins := values.get("plugins"):
         files = plugins if isinstance(plugins, list) else [plugins]
-        marked["plugins"] = [str((folder / Path(str(file)).expanduser()).absolute()) for file in files]
+        if not all(isinstance(file, str) for file in files):
+            raise LfanError(
+                f"`plugins` must list Python files, and a setting or override gives {plugins!r:.80}."
+            )
+        marked["plugins"] = [str((folder / Path(file).expanduser()).absolute()) for file in files]
     return marked
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from pydantic import BaseModel
 
@@ -46,7 +46,8 @@ def find_leaks(held_out: Iterable[Identity], trained_on: Iterable[Identity]) -> 
     leaks = {}
     for clip in held_out:
         video, span = split_timed_id(clip.content or "")
-        same = [known for other, known in by_video.get(video, ()) if _mostly_inside(span, other)]
+        touching = [(other, known) for other, known in by_video.get(video, ()) if _overlap(span, other)]
+        same = [known for _, known in touching] if _mostly_inside(span, [it for it, _ in touching]) else []
         same += [
             it for name in clip.names for it in by_name.get(name, ()) if it.captions in (None, clip.captions)
         ]
@@ -55,8 +56,17 @@ def find_leaks(held_out: Iterable[Identity], trained_on: Iterable[Identity]) -> 
     return leaks
 
 
-def _mostly_inside(span: Interval | None, other: Interval | None) -> bool:
-    """None is a whole video. Neighbouring cues often overlap a little, which is no leak."""
-    if not (span and other):
+def _overlap(span: Interval | None, other: Interval | None) -> bool:
+    """None is a whole video."""
+    return not (span and other) or min(span[1], other[1]) > max(span[0], other[0])
+
+
+def _mostly_inside(span: Interval | None, others: Sequence[Interval | None]) -> bool:
+    """In all of `others` together. Neighbouring cues often overlap a little, which is no leak."""
+    if not span or None in others:
         return True
-    return min(span[1], other[1]) - max(span[0], other[0]) > (span[1] - span[0]) / 2
+    covered, reached = 0.0, span[0]
+    for start, end in sorted(filter(None, others)):
+        covered += max(0, min(end, span[1]) - max(start, reached))
+        reached = max(reached, end)
+    return covered > (span[1] - span[0]) / 2

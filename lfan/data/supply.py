@@ -5,9 +5,9 @@ import logging
 import shutil
 import tempfile
 import weakref
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
 from lfan.data.clips import Clip
@@ -22,6 +22,8 @@ from lfan.store.per_video import PerVideoReader
 from lfan.store.source import Source
 from lfan.video.discovery import find_videos
 from lfan.video.excerpts import ClipSource, VideoPart
+
+MISSING = "missing"  # in place of the fingerprint of a clip that a run went on without
 
 log = logging.getLogger(__name__)
 
@@ -60,10 +62,14 @@ class StoreSupply:
         sources = self._sources(found)
         self.fingerprints = processes.on_main(lambda: fingerprint_videos(self.store, self.recipe, sources))
         stored = [clip.store_id for clip in found if clip.store_id not in sources]
-        homes, ambiguous = self._home_folders() if stored else set(), []
+        homes, reused = self._folders() if stored else (set(), set())
+        ambiguous = []
         for name in stored:
-            entries = [each for each in self.held.sources(name) if self._is_own(each, homes)]
-            entries = [each for each in entries if each.fingerprint == self.recorded.get(name)] or entries
+            entries, recorded = self.held.sources(name), self.recorded.get(name)
+            own = [each for each in entries if self._is_own(each, homes)]
+            entries = [each for each in own if each.fingerprint == recorded]
+            if not entries and (recorded is None or (self.videos and recorded != MISSING)):
+                entries = [each for each in own if Path(each.path).parent not in reused]
             if entries:
                 self.fingerprints[name] = entries[-1].fingerprint
             if len({each.path for each in entries}) > 1:
@@ -107,14 +113,15 @@ class StoreSupply:
     def _sources(self, clips: Sequence[Clip]) -> dict[str, ClipSource]:
         return {clip.store_id: source for clip in clips if (source := source_of(clip, self.files))}
 
-    def _home_folders(self) -> set[Path]:
-        """Where these videos lay when they were extracted: the folders whose entries agree with the files."""
-        agree: dict[Path, dict[str, bool]] = {}
+    def _folders(self) -> tuple[set[Path], set[Path]]:
+        """Where these videos lay when they were extracted, and where mostly other videos had their ids."""
+        agree: dict[Path, dict[str, list[bool]]] = {}
         for name, fingerprint in self.fingerprints.items():
             for entry in self.held.sources(name):
                 of_folder = agree.setdefault(Path(entry.path).parent, {})
-                of_folder[name] = of_folder.get(name) or entry.fingerprint == fingerprint
-        return {folder for folder, of_folder in agree.items() if all(of_folder.values())}
+                of_folder.setdefault(name, []).append(entry.fingerprint == fingerprint)
+        homes = {folder for folder, ids in agree.items() if all(map(any, ids.values()))}
+        return homes, {folder for folder, ids in agree.items() if fmean(map(all, ids.values())) < 0.5}
 
     def _is_own(self, entry: Source, homes: set[Path]) -> bool:
         """Whether an entry whose file is gone is of this data set, and not of another with the same ids."""
@@ -142,14 +149,12 @@ class InPlaceSupply:
         return found
 
     def contents(self) -> dict[str, str]:
-        """These fingerprints cover only the first frame, so videos that share one are read in full."""
-        counts = Counter(self.fingerprints.values())
+        """These fingerprints cover only the first frame. Regions are large, and read only if alone."""
+        streams = [stream for _, stream in sorted(self.reader.streams.items())]
+        streams = [stream for stream in streams if not stream.regions] or streams
         return {
-            name: hashlib.sha256(
-                b"".join(it.values.tobytes() for it in self.reader.read(name).values())
-            ).hexdigest()
-            for name, fingerprint in self.fingerprints.items()
-            if counts[fingerprint] > 1
+            name: hashlib.sha256(b"".join(each.read(name).values.tobytes() for each in streams)).hexdigest()
+            for name in self.fingerprints
         }
 
     def pending(self, clips: Sequence[Clip]) -> dict[str, ClipSource]:

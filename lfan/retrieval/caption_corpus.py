@@ -32,6 +32,7 @@ class CaptionCorpusConfig(Config):
 
     # Relative to LFAN_DATA. None is the training split.
     annotations: Annotated[str | list[str] | None, MOVABLE] = None
+    caption_field: str | None = None  # where those files have several
     text_only: bool = False  # train on the entries, in place of the training split
     captions_per_key: PositiveInt = 20
     cache: Annotated[str, MOVABLE] = "stores/caption-keys"  # relative to the working folder
@@ -51,7 +52,7 @@ def read_entries(config: CaptionCorpusConfig, root: Path, plan: CorpusPlan) -> l
     kept: dict[str, Clip] = {}
     dropped = []
     for entry in group_by_video(
-        record for path in paths for record in read_records(path, plan.data.encoding)
+        record for path in paths for record in read_records(path, plan.data.encoding, config.caption_field)
     ):
         clip = next((named[name] for name in names_of(entry, {}) if name in named), entry)
         if clip is not entry and clip.split != "train":

@@ -56,14 +56,14 @@ def random_model(experiment: Experiment, corpus: Corpus) -> NewModel:
 
 def initialise(model: NewModel, experiment: Experiment, corpus: Corpus, root: Path) -> None:
     """Give a random model all that comes from the data, the word vectors and `start_from`."""
-    clips, text, device = corpus.splits["train"], experiment.text, pick_device(experiment.device)
+    clips, text = corpus.splits["train"], experiment.text
 
     def videos() -> Iterator[Streams]:
         for clip in clips[:: math.ceil(len(clips) / CLIPS_FOR_STATISTICS)]:
             yield to_device(stack_videos([corpus.reader.read(clip.store_id)]), torch.device("cpu"))
 
     if (index := index_of(model.captioner)) and experiment.recipe:
-        stream = index.config.stream
+        stream, device = index.config.stream, pick_device(experiment.device)
         keys = embed_entries(corpus.entries, experiment.caption_corpus, experiment.recipe, stream, device)
         if (shape := model.saved.description.streams[stream]) != StreamShape(keys.shape[1], regions=False):
             raise LfanError(

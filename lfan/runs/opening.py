@@ -2,11 +2,11 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from lfan.config.changes import Occasion, require_allowed
 from lfan.config.paths import data_root
+from lfan.data.config import DataConfig
 from lfan.data.corpus import Corpus, CorpusPlan, Recorded
 from lfan.data.splits import read_clips
 from lfan.decoding.captioner import FeatureCaptioner
@@ -50,7 +50,7 @@ def open_run(
 def _plan(
     run: Run, trained_with: Experiment, experiment: Experiment, splits: Sequence[str], provenance: Provenance
 ) -> CorpusPlan:
-    """Annotations without splits get the run's if they are its own data, and are otherwise one new split."""
+    """The run's own data keeps its splits. Other data has those of its annotations, or is one new split."""
     then, now, old_root = trained_with.data, experiment.data, run.header()["data_root"]
     root = data_root(default=old_root)
     moved = str(root) != old_root
@@ -58,18 +58,23 @@ def _plan(
     keep_store = (moved or now != then) and now.store in (None, then.store)
     own = Recorded(split_of, provenance.fingerprints, keep_store)
 
-    def plan(recorded: Recorded) -> CorpusPlan:
-        return CorpusPlan(now, experiment.recipe, root, run.path, splits, recorded)
+    def plan(data: DataConfig, recorded: Recorded) -> CorpusPlan:
+        return CorpusPlan(data, experiment.recipe, root, run.path, splits, recorded)
 
     if now.drawn or (now.annotations == then.annotations and not moved):
-        return plan(own)
-    if {clip.video_id for clip in read_clips(now, root)} == split_of.keys():
-        as_own = plan(own)
+        return plan(now, own)
+    same_place = (now.videos, now.features, moved) == (then.videos, then.features, False)
+    same_lists = bool(now.splits) and now.splits == then.splits
+    ids = {clip.video_id for clip in read_clips(now, root)}
+    if ids == split_of.keys() or (same_lists and (same_place or ids > split_of.keys())):
+        as_own = plan(now, own)
         found, known = as_own.supply.fingerprints.items(), provenance.fingerprints.items()
-        if (
-            not known
-            or not found.isdisjoint(known)
-            or (now.videos, now.features, moved) == (then.videos, then.features, False)
-        ):
+        if not same_place and not (known and (now.videos or now.features)):
+            log.warning(
+                "These annotations have the run's ids, and there is no footage to compare, so they are taken "
+                "for its own data."
+            )
+        if same_place or not known or not found.isdisjoint(known):
             return as_own
-    return plan(replace(own, splits={}))
+    new = now.model_copy(update={"splits": None}) if same_lists else now
+    return plan(new, Recorded({}, {}, keep_store))

@@ -1,17 +1,21 @@
 """What a run was trained on, so that no held-out clip counts as unseen when it is not."""
 
+import logging
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from lfan.data.corpus import CorpusPlan
-from lfan.data.leaks import Identity, find_leaks, identify
+from lfan.data.leaks import Identity, find_leaks, identify, names_of
+from lfan.data.supply import MISSING
 from lfan.io.files import read_json_as, write_json
 from lfan.runs.experiment import Experiment
 from lfan.runs.run import HEADER, Run
 from lfan.runs.saved_model import MODEL_FOLDER, SavedModel
 from lfan.runtime.errors import LfanError, some_of
 from lfan.store.folder import Store, StoreReader
+
+log = logging.getLogger(__name__)
 
 
 class Provenance(BaseModel):
@@ -31,11 +35,19 @@ class Provenance(BaseModel):
                 Run(start.parent if start.name == MODEL_FOLDER else start), start
             ).trained_on
         distinct = {each.model_dump_json(): each for each in trained_on}
-        return cls(fingerprints=plan.supply.fingerprints, trained_on=list(distinct.values()))
+        found = {clip.video_id for clips in plan.splits.values() for clip in clips}
+        annotated = (clip for clips in plan.annotated.values() for clip in clips)
+        missing = {
+            name: MISSING
+            for clip in annotated
+            for name in names_of(clip, plan.id_map)
+            if clip.video_id not in found
+        }
+        return cls(fingerprints=missing | plan.supply.fingerprints, trained_on=list(distinct.values()))
 
     @classmethod
     def of_run(cls, run: Run, model: Path | None = None) -> "Provenance":
-        """Format version 1 kept only ids, as a lone `model` folder does. The run's store may know more."""
+        """Format version 1 kept only ids, though its store may know more. A lone `model` has its corpus's."""
         if run.videos.exists():
             return read_json_as(run.videos, cls)
         ids, fingerprints = [], {}
@@ -43,8 +55,11 @@ class Provenance(BaseModel):
             experiment = run.experiment()
             ids = [] if experiment.caption_corpus.text_only else run.membership().get("train", [])
             store = Store(Path(experiment.data.store) if experiment.data.store else run.path / "features")
-            fingerprints = {} if experiment.data.drawn else StoreReader(store, store.streams()).fingerprints()
+            if experiment.recipe and not (experiment.data.drawn or experiment.data.features):
+                fingerprints = StoreReader(store, experiment.recipe.streams).fingerprints()
         bank = SavedModel.read(model or run.path).bank
+        if model and not run.splits.exists():
+            log.warning("%s is a model without its run, so leaks from its training can't be checked.", model)
         trained_on = [
             # With the content known, the name is not needed, and another data set may have it too.
             Identity(

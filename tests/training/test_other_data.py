@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import h5py
 import pytest
 import timm
 import torch
@@ -56,6 +57,65 @@ def test_a_new_set_with_the_runs_ids_is_scored_whole_and_the_run_stays(train, cl
     assert lfan.evaluate(first.run, meteor=False) == first.test
 
 
+def test_the_runs_lists_of_splits_do_not_cut_a_new_set(train, clips, tmp_path):
+    lists = "data.splits={train: 0..5, validation: 6..7, test: 8..9}"
+    first = train(*write_set(tmp_path / "old", clips[:10]), "data.store=null", lists)
+    new = write_set(tmp_path / "new", clips[10:])
+    assert len(lfan.evaluate(first.run, overrides=new, meteor=False).captions) == 20
+    copy = shutil.copytree(tmp_path / "old", tmp_path / "copy")
+    own = [f"data.annotations={copy / 'captions.json'}", f"data.videos={copy}"]
+    assert lfan.evaluate(first.run, overrides=own, meteor=False) == first.test
+
+
+def test_a_run_of_version_1_tells_a_new_set_though_its_store_has_other_streams(train, clips, tmp_path):
+    store = tmp_path / "store"
+    first = train(*write_set(tmp_path / "old", clips[:10]), f"data.store={store}")
+    (first.run / "videos.json").unlink()
+    lfan.extract(clips[0], {"frames": 2, "streams": {"unrelated": "difference"}}, store)
+    result = lfan.evaluate(first.run, overrides=write_set(tmp_path / "new", clips[10:20]), meteor=False)
+    assert (len(result.captions), "leaked_videos" in result.scores) == (10, False)
+
+
+def test_a_skipped_video_stays_skipped_without_the_videos(train, clips, tmp_path):
+    store, splits = f"data.store={tmp_path / 'store'}", ["train"] * 4 + ["validation", "test"] * 3
+    train(*write_set(tmp_path / "old", clips[:10]), store, out="old-run")
+    new = write_set(tmp_path / "new", clips[10:20], splits)
+    (tmp_path / "new/9.mp4").unlink()
+    second = train(*new, store, "data.skip_missing=true")
+    assert lfan.evaluate(second.run, overrides=["data.videos=null"], meteor=False) == second.test
+
+
+def test_a_folder_that_is_filled_anew_does_not_lend_its_old_videos(train, clips, tmp_path):
+    store = f"data.store={tmp_path / 'store'}"
+    train(*write_set(tmp_path / "set", clips[:10]), store, out="old-run")
+    shutil.rmtree(tmp_path / "set")
+    new = write_set(tmp_path / "set", clips[10:20])
+    (tmp_path / "set/9.mp4").unlink()
+    with pytest.raises(LfanError, match=r"1 captioned videos are neither.*'9'"):
+        train(*new, store)
+
+
+def test_ready_made_features_leak_by_content_whatever_their_captions(train, tmp_path, caplog):
+    with h5py.File(tmp_path / "features.h5", "w") as file:
+        for number in range(6):
+            file[str(number)] = torch.randn(3, 4).numpy()
+
+    def data(name, splits):
+        rows = [{"id": str(n), "caption": f"{name} {n}", "split": split} for n, split in enumerate(splits)]
+        (tmp_path / name).write_text(json.dumps(rows))
+        files = f"annotations: {tmp_path / name}, features: {{motion: {tmp_path / 'features.h5'}}}"
+        return [f"data={{{files}, videos: null, store: null}}", "recipe=null", "model.encoder=mean_pool"]
+
+    splits = ["train"] * 4 + ["validation", "test"]
+    first, turned = train(*data("a.json", splits), out="first"), data("b.json", splits[::-1])
+    assert lfan.evaluate(first.run, overrides=turned[:1], meteor=False).scores["leaked_videos"] == 1
+    with pytest.raises(LfanError, match="2 held-out videos were trained on"):
+        train(*turned, f"start_from={{run: {first.run}, parts: [encoder]}}")
+    alone = shutil.copytree(first.run / "model", tmp_path / "alone")
+    train(*turned, f"start_from={{run: {alone}, parts: [encoder]}}")
+    assert "leaks from its training can't be checked" in caplog.text
+
+
 def test_the_runs_own_data_keeps_its_splits_after_a_move(train, clips, tmp_path):
     first = train(*write_set(tmp_path / "old", clips[:10]), "data.store=null")
     moved = (tmp_path / "old").rename(tmp_path / "moved")
@@ -69,10 +129,10 @@ def test_a_missing_video_does_not_take_another_sets_features(train, clips, tmp_p
     store = f"data.store={tmp_path / 'store'}"
     first = train(*write_set(tmp_path / "old", clips[:10]), store)
     other = write_set(tmp_path / "new", clips[10:20], ["train"] * 6 + ["validation", "test"] * 2)
-    (tmp_path / "new/4.mp4").unlink()
-    with pytest.raises(LfanError, match=r"1 captioned videos are neither.*'4'"):
+    (tmp_path / "new/7.mp4").unlink()
+    with pytest.raises(LfanError, match=r"1 captioned videos are neither.*'7'"):
         train(*other, store, out="other")
-    with pytest.raises(LfanError, match=r"1 captioned videos are neither.*'4'"):
+    with pytest.raises(LfanError, match=r"1 captioned videos are neither.*'7'"):
         lfan.evaluate(first.run, overrides=other, meteor=False)
 
     train(*other, store, "data.skip_missing=true", out="other")
@@ -107,6 +167,8 @@ def test_a_start_that_trained_on_the_test_videos_is_refused_through_any_chain(tr
     [
         (Identity(names=["x"], content="aa@2.0-5.0", captions="new"), True),
         (Identity(names=["x"], content="aa@3.8-8.0", captions="new"), False),
+        (Identity(names=["x"], content="bb@0.0-10.0", captions="new"), True),
+        (Identity(names=["x"], content="bb@3.0-12.0", captions="new"), False),
         (Identity(names=["x"], content="aa", captions="new"), True),
         (Identity(names=["x", "7"], content="re-encoded", captions="same"), True),
         (Identity(names=["7"], content="unrelated", captions="new"), False),
@@ -117,6 +179,7 @@ def test_what_counts_as_the_same_video(held_out, leaks):
     trained_on = [
         Identity(names=["7"], content="aa@0.0-4.0", captions="same"),
         Identity(names=["only a name"]),
+        *(Identity(names=[at], content=f"bb@{at}", captions="") for at in ("0.0-4.0", "3.0-6.0", "4.0-7.0")),
     ]
     assert bool(find_leaks([held_out], trained_on)) == leaks
 
