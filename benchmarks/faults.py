@@ -95,9 +95,12 @@ def result() -> dict[str, object]:
         elif path.name == "state.pt":
             held[str(path)] = {name: value.tolist() for name, value in torch.load(path)["weights"].items()}
         elif path.name == "table.csv":
-            held[str(path)] = [row | {"minutes": 0} for row in csv.DictReader(path.read_text().splitlines())]
+            held[str(path)] = [
+                row | {"minutes": 0, "ms a caption": 0}
+                for row in csv.DictReader(path.read_text().splitlines())
+            ]
         elif path.name != ".lock":
-            held[str(path)] = None if path.stem == "table" else path.read_bytes()
+            held[str(path)] = None if path.stem in ("table", "cost") else path.read_bytes()
     return held
 
 

@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 import tomllib
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pytest
 import yaml
 
 import lfan
+from lfan.apps.sweeps.plan import plan_sweep
 from lfan.config.plugins import LOCAL_PARTS
 from lfan.runs.run import Run
 from lfan.runtime.errors import LfanError
@@ -87,10 +89,23 @@ def test_the_documented_objective_learns_resumes_and_is_not_needed_afterwards(
     assert_same_training(train("resumed").run, whole.run)
 
     forget_plugins()
+    assert lfan.evaluate(whole.run, "test", [f"plugins=[{tmp_path / 'bag.py'}]"], meteor=False) == whole.test
+    forget_plugins()
     (tmp_path / "bag.py").write_text("raise SystemExit('the run caused its file to be run')")
     assert lfan.evaluate(whole.run, meteor=False) == whole.test
     assert lfan.inspect(whole.run)["problems"] == []
     assert lfan.report(whole.run, pictures=0).exists()
+
+
+def test_a_sweep_knows_a_plug_in_by_its_content(with_objective, tmp_path):
+    def run_of(folder):
+        file = write_yaml(folder / "sweep.yaml", {"base": with_objective.name, "variants": {"bag": {}}})
+        return plan_sweep(file, [], folder)[1][0].run.name
+
+    moved = shutil.copytree(tmp_path, tmp_path / "moved")
+    assert run_of(moved) == run_of(tmp_path)
+    (moved / "bag.py").write_text(OBJECTIVE["python"] + "\nEDITED = True")
+    assert run_of(moved) != run_of(tmp_path)
 
 
 def test_a_sweeps_job_loads_the_file_in_its_own_process(with_objective, tmp_path):

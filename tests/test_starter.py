@@ -24,7 +24,7 @@ def test_it_captions_real_clips_well(data_root, tmp_path):
     annotations, model = data_root / "msrvtt-mini/videodatainfo.json", load_model(None)
     videos = json.loads(annotations.read_text())["videos"]
     names = [video["video_id"] for video in videos if video["split"] == "validate"]
-    assert not set(model.entries) & {video["video_id"] for video in videos}
+    assert not set(model.bank.entries) & {video["video_id"] for video in videos}
     with h5py.File(data_root / "msrvtt-mini/xclip-b32.hdf5") as file:
         features = [{"motion": Features(file[name][:])} for name in names]
     captions = [best.text for best, *_ in restore_captioner(model).rank(features, model.description.search)]

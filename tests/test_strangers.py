@@ -183,7 +183,7 @@ def test_weights_that_hold_nan_are_refused(run):
     [
         ("run.json", lambda run: os.fspath(run.header()["data_root"])),
         ("splits.json", lambda run: ["".join(ids) for ids in run.membership().values()]),
-        ("history.json", Run.training_seconds),
+        ("history.json", lambda run: sum(run.epoch_seconds())),
         ("metrics.json", lambda run: run.scores()["test"].get("CIDEr")),
         ("predictions/test.json", lambda run: "".join(run.captions("test").values())),
     ],

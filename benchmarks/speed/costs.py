@@ -1,26 +1,13 @@
 """Where one piece of work spends its arithmetic and its time."""
 
 from collections import Counter
-from typing import Any
 
-import torch
 from torch.profiler import ProfilerActivity, profile
 from torch.utils.flop_counter import FlopCounterMode
 
+from lfan.apps.sweeps.cost import LSTM_FLOPS
+
 from .work import Work
-
-
-def _lstm_flops(
-    inputs: torch.Size, from_inputs: torch.Size, from_state: torch.Size, *_: Any, **__: Any
-) -> int:
-    return 2 * inputs[:-1].numel() * (from_inputs.numel() + from_state.numel())
-
-
-# torch's counter doesn't know the CPU's fused LSTM.
-LSTM_FLOPS = {
-    torch.ops.aten.mkldnn_rnn_layer: _lstm_flops,
-    torch.ops.aten.mkldnn_rnn_layer_backward: lambda *shapes, **_: 2 * _lstm_flops(*shapes),
-}
 
 
 def flops_each(work: Work) -> float:

@@ -1,5 +1,5 @@
-# Run wlasl-pretrain.yaml first. Remove `objectives` to use SignCL in pretraining only.
+# Run wlasl-pretrain.yaml first. Remove `objectives` to fine-tune without SignCL.
 base: wlasl-joined.yaml
 start_from: {run: runs/sign/wlasl-pretrain, parts: [encoder]}
 objectives:
-  signcl: {variant: paper, gap: 40}
+  signcl: {weight: 0.5}

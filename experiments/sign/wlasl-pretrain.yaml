@@ -1,6 +1,6 @@
-# SignCL alone, on the encoder's frame features. wlasl-finetune.yaml goes on from it.
+# GFSLT-VLP's video-text pretraining of the encoder. wlasl-finetune.yaml goes on from it.
 base: wlasl-joined.yaml
 objectives:
   cross_entropy: null
-  signcl: {variant: paper, gap: 40, weight: 1}
-training: {epochs: 1}
+  video_text: {heads: 3, layers: 0}
+training: {epochs: 3, videos_per_batch: 64, lr: 5e-3}

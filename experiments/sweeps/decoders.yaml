@@ -1,8 +1,5 @@
 # The LFAN paper's comparison of decoder cells.
-base: ../msrvtt-mini/lfan.yaml
-common:  # short, to keep the sweep to minutes on a CPU
-  training.epochs: 6
-  search: {beam: 3, samples: 0, consensus: false}
+base: ../msrvtt-stills/lfan.yaml
 seeds: [0, 1, 2]
 variants:
   LSTM: {model.decoder: {attention_cell: lstm, language_cell: lstm}}

@@ -1,14 +1,10 @@
-# The LFAN paper's stages.
-base: ../msrvtt-mini/lfan.yaml
-common:  # short, to keep the sweep to minutes on a CPU
-  training.epochs: 6
-  search: {beam: 3, samples: 0, consensus: false}
-seeds: [0]
+# The rows of the LFAN paper's ablation.
+base: ../msrvtt-stills/lfan.yaml
+seeds: [0, 1, 2]
 variants:
   Baseline: &baseline
     model.encoder:
       {graph: null, fusion: false, bilstm: false, positions: false, latent: false, alignment: false}
-    model.decoder.language_cell: lstm
   Appearance alone:
     <<: *baseline
     recipe.streams: {motion: null, regions: null}

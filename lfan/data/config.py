@@ -30,6 +30,7 @@ class DataConfig(Config):
     features: Annotated[dict[StreamName, str] | None, MOVABLE] = None
     row_ids: str | None = None  # the ids of the rows of features that hold none: a range, or a file
     feature_frames: PositiveInt | None = None  # sample this many from each of `features`; None keeps all
+    feature_stride: PositiveInt = 1  # keep one frame in so many, so that lengths still differ
     encoding: str = "utf-8"
     split_seed: int = 0
     skip_missing: bool = False
@@ -48,9 +49,10 @@ class DataConfig(Config):
             raise ValueError("give `annotations` (with `videos`), or `drawn`, but not both")
         if self.features and (self.videos or self.store or self.drawn):
             raise ValueError("`features` are read in place, so set `videos`, `store` and `drawn` to null")
-        if not self.features and (self.row_ids or self.feature_frames):
+        if not self.features and (self.row_ids or self.feature_frames or self.feature_stride > 1):
             raise ValueError(
-                "`row_ids` and `feature_frames` describe `features`; without those, set them to null"
+                "`row_ids` and `feature_frames` describe `features`; without those, set them to null, "
+                "and `feature_stride` to 1"
             )
         return self
 
@@ -64,7 +66,7 @@ def open_features(config: DataConfig, root: Path) -> PerVideoReader:
 
     files = {stream: locate(name) for stream, name in (config.features or {}).items()}
     row_ids = listed_ids(config.row_ids, config, root, "data.row_ids") if config.row_ids else None
-    return PerVideoReader(files, row_ids, config.feature_frames)
+    return PerVideoReader(files, row_ids, config.feature_frames, config.feature_stride)
 
 
 def listed_ids(source: str, config: DataConfig, root: Path, key: str) -> list[str]:

@@ -47,3 +47,6 @@ class Objective(nn.Module):
 
     def check(self, batch: Batch) -> None:
         """Sees a run's first batch, and may warn of settings that don't suit the data."""
+
+    def after_epoch(self) -> None:
+        """May warn of what the epoch did. Unlike `forward`, it can afford to read from the device."""

@@ -17,6 +17,7 @@ OBJECTIVES = PartTable(
         "self_critical": "lfan.objectives.self_critical:SelfCritical",
         "signcl": "lfan.objectives.signcl:SignCL",
         "gloss_ctc": "lfan.objectives.gloss_ctc:GlossCtc",
+        "video_text": "lfan.objectives.video_text:VideoText",
     },
 )
 

@@ -23,16 +23,19 @@ from lfan.training.lessons import make_lessons
 from lfan.training.loop import Epoch, Trainer
 from lfan.training.trackers import tracking
 
+SAMPLES_LOGGED = 3
+
 log = logging.getLogger(__name__)
 
 
 def fit(model: NewModel, experiment: Experiment, corpus: Corpus, run: Run) -> None:
     """Train until done, from the run's saved state if it has one. The run's model is the best epoch's."""
     config, clips, reader = experiment.training, corpus.splits["validation"], corpus.reader
-    scorer = experiment.scorer(clips)
+    scorer, samples = experiment.scorer(clips), dict[str, str]()
 
     def validate(network: nn.Module) -> float:
         captions = predict(replace(model.captioner, network=network), clips, reader, experiment)
+        samples.update({clip.video_id: captions[clip.video_id] for clip in clips[:SAMPLES_LOGGED]})
         return processes.on_main(partial(scorer.main_score, captions))
 
     def publish(weights: Mapping[str, Tensor], history: list[Epoch], best: Epoch) -> None:
@@ -54,12 +57,13 @@ def fit(model: NewModel, experiment: Experiment, corpus: Corpus, run: Run) -> No
 
     def checkpoint() -> None:
         if processes.is_main():
-            run.metrics.unlink(missing_ok=True)  # a finished run that goes on has scores no longer
+            for result in (run.metrics, run.cost):  # a finished run that goes on has them no longer
+                result.unlink(missing_ok=True)
             run.save_state(trainer.state_dict())
             if not trainer.partway:
                 publish(trainer.result.weights(), trainer.history, trainer.best())
                 record(trainer.history[-1])
-                _log_epoch(trainer, scorer.main_metric)
+                _log_epoch(trainer, scorer.main_metric, samples)
 
     with tracking(config.trackers, run.path, experiment.plain()) as record:
         for epoch in trainer.history:
@@ -107,7 +111,7 @@ def _cached_reader(experiment: Experiment, corpus: Corpus) -> CachedReader:
     return reader
 
 
-def _log_epoch(trainer: Trainer, metric: str) -> None:
+def _log_epoch(trainer: Trainer, metric: str, samples: Mapping[str, str]) -> None:
     epoch = trainer.history[-1]
     parts = [f"{name} {mean:.3f}" for name, mean in epoch["objectives"].items()]
     log.info(
@@ -115,3 +119,6 @@ def _log_epoch(trainer: Trainer, metric: str) -> None:
         *(epoch["epoch"], trainer.config.epochs, epoch["loss"], f" ({', '.join(parts)})" * (len(parts) > 1)),
         *(metric, epoch["validation_score"], " (best)" * (trainer.best() is epoch), epoch["seconds"]),
     )
+    if any(each.trains_decoder for each in trainer.learner.each_objective()):
+        for video_id, caption in samples.items():
+            log.info("  %s: %s", video_id, caption)

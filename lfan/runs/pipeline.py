@@ -16,7 +16,7 @@ from lfan.runs.experiment import Experiment
 from lfan.runs.fitting import fit
 from lfan.runs.initial_model import initialise, random_model
 from lfan.runs.preparation import check_features, check_sources, plan_data
-from lfan.runs.resuming import bind_data, holding
+from lfan.runs.resuming import bind_data, holding, with_earlier_defaults
 from lfan.runs.run import Run
 from lfan.runs.saved_model import SavedModel
 from lfan.runtime import processes
@@ -49,6 +49,7 @@ def train(
 
 def train_experiment(experiment: Experiment, run: Run, meteor: bool) -> TrainingResult:
     experiment = experiment.with_store(experiment.data.store) if experiment.data.store else experiment
+    experiment = with_earlier_defaults(experiment, run)
     device, root = pick_device(experiment.device), data_root()
     require_trackers(experiment.training.trackers)
     with holding(run, experiment, root):

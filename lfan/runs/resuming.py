@@ -1,28 +1,42 @@
 """Beginning a run, and deciding whether a later command may go on with it."""
 
 import hashlib
+import logging
 import platform
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from importlib.metadata import version
 from pathlib import Path
 
 import yaml
 
 from lfan.config.changes import forbidden_changes
-from lfan.config.loading import load_yaml
+from lfan.config.former import with_defaults_of
 from lfan.data.corpus import Corpus, CorpusPlan
 from lfan.io.files import exclusive, remove_partial_files, write_json, write_text
 from lfan.runs.experiment import Experiment
 from lfan.runs.provenance import Provenance
 from lfan.runs.run import FORMAT_VERSION, HEADER, Run
-from lfan.runs.saved_model import MODEL_FOLDER, WEIGHTS
+from lfan.runs.saved_model import MODEL_FOLDER, WEIGHTS, SavedModel
 from lfan.runtime import processes
 from lfan.runtime.errors import LfanError
 
 LIBRARIES = ("lfan", "torch", "torchvision", "torch-geometric", "timm", "transformers", "av", "h5py", "numpy")
 # What a run takes from outside at its start, by the key of its digest in the header.
 SOURCES = {"start_digest": "weights of start_from", "word_vectors_digest": "word vectors"}
+
+log = logging.getLogger(__name__)
+
+
+def with_earlier_defaults(experiment: Experiment, run: Run | None = None) -> Experiment:
+    """Where a default has changed, keep that of the run that is resumed, or of the encoder started from."""
+    if run and run.state.exists() and (run.path / HEADER).exists():
+        run.header()  # it refuses a newer format
+        return with_defaults_of(experiment, run.started_with())
+    if (start := experiment.start_from) and "encoder" in start.parts:
+        with suppress(LfanError):  # `check_sources` reports it
+            return with_defaults_of(experiment, SavedModel.read(Path(start.run)).description)
+    return experiment
 
 
 @contextmanager
@@ -63,15 +77,13 @@ def bind_data(
     _write_config(run, experiment)
 
 
-def require_same_start(run: Run, experiment: Experiment, data_root: Path) -> None:
-    """Refuse to go on if `start_from` or the word vectors now hold something else than at the start."""
+def changed_start(run: Run, experiment: Experiment, data_root: Path) -> str | None:
+    """A sentence, if `start_from` or the word vectors now hold something else than at the start."""
     header = run.header()
     for key, now in _source_digests(experiment, data_root).items():
         if header.get(key, now) != now:
-            raise LfanError(
-                f"The {SOURCES[key]} have changed since {run.path} was started from them. "
-                "Delete that folder to train it again, or choose another --out."
-            )
+            return f"The {SOURCES[key]} have changed since {run.path} was started from them."
+    return None
 
 
 @contextmanager
@@ -110,15 +122,15 @@ def _require_resumable(run: Run, experiment: Experiment, data_root: Path) -> Non
                 f"{run.path} has a model but no {run.state.name} to resume. Choose another --out."
             )
         return
-    started_with = Experiment.parse(load_yaml(run.config), run.config)
-    if changes := forbidden_changes(started_with, experiment, "resume"):
+    if changes := forbidden_changes(run.started_with(), experiment, "resume"):
         raise LfanError(
             f"{run.path} was started with another config: {'; '.join(changes.values())}. "
             "Undo the change to resume, or choose another --out."
         )
     if run.history.exists() and experiment.training.epochs < (finished := len(run.epoch_seconds())):
         raise LfanError(f"{run.path} has {finished} epochs. Raise training.epochs, or choose another --out.")
-    require_same_start(run, experiment, data_root)
+    if changed := changed_start(run, experiment, data_root):
+        log.warning("%s It goes on from the old ones. For the new, choose another --out.", changed)
 
 
 def _source_digests(experiment: Experiment, data_root: Path) -> dict[str, str]:

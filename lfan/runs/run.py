@@ -9,7 +9,9 @@ from typing import Any
 import torch
 from pydantic import BaseModel
 
+from lfan.config.former import with_former_defaults
 from lfan.config.loading import load_yaml, origin_of, with_overrides
+from lfan.config.plugins import load_plugin
 from lfan.data.annotations.records import as_prediction_list
 from lfan.data.corpus import Corpus
 from lfan.io.files import (
@@ -53,6 +55,7 @@ class Run:
         self.state = path / "state.pt"
         self.history = path / "history.json"
         self.metrics = path / "metrics.json"
+        self.cost = path / "cost.json"
         self.splits = path / "splits.json"
         self.videos = path / "videos.json"
         self.model = path / MODEL_FOLDER
@@ -76,12 +79,14 @@ class Run:
         With `existing_store`, it can name a store but not cause one to be made.
         """
         values: dict[str, Any] = load_yaml(self.config) | {"plugins": []}
+        for file in with_overrides(values, overrides)["plugins"] or ():
+            load_plugin(file)
         if isinstance(objectives := values.get("objectives"), dict) and not objectives.keys() <= {
             *OBJECTIVES
         }:
             del values["objectives"]  # only training needs an objective's plug-in
         origin = origin_of(self.config, overrides)
-        experiment = Experiment.with_plugins(with_overrides(values, overrides), origin)
+        experiment = with_former_defaults(Experiment.parse(with_overrides(values, overrides), origin))
         store, recipe = experiment.data.store, experiment.recipe
         if not (existing_store and store and recipe) or store != values["data"].get("store"):
             return experiment
@@ -90,7 +95,12 @@ class Run:
         ):
             return experiment
         log.warning("The run's features are not in %s. If they have moved, set data.store.", store)
-        return Experiment.parse(with_overrides(values, [*overrides, "data.store=null"]), origin)
+        values = with_overrides(values, [*overrides, "data.store=null"])
+        return with_former_defaults(Experiment.parse(values, origin))
+
+    def started_with(self) -> Experiment:
+        """The saved config, whole. Any plug-ins that it names must have been loaded."""
+        return with_former_defaults(Experiment.parse(load_yaml(self.config), self.config))
 
     def membership(self) -> dict[str, list[str]]:
         """The ids in each split."""

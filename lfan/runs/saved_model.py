@@ -8,6 +8,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from lfan.config.former import with_former_defaults
 from lfan.io.files import read_versioned, write_json
 from lfan.io.tensors import reading_tensors, write_tensors
 from lfan.metrics.cider import Rarity
@@ -59,8 +60,8 @@ class SavedModel:
                 f"`{MODEL_FOLDER}` folder."
             )
         header = read_versioned(folder / DESCRIPTION, "model", FORMAT_VERSION)
-        description = ModelDescription.parse(
-            header | {"format_version": FORMAT_VERSION}, folder / DESCRIPTION
+        description = with_former_defaults(
+            ModelDescription.parse(header | {"format_version": FORMAT_VERSION}, folder / DESCRIPTION)
         )
         vocabulary = Vocabulary.load(folder / VOCABULARY)
         bank = Bank.read(folder) if description.model.retrieval else None

@@ -60,13 +60,20 @@ class ForeignStream:
 
 
 class PerVideoReader:
-    """`files` has each stream's file, folder or pattern. With `frames`, all videos get that length."""
+    """`files` has each stream's file, folder or pattern. With `frames`, all videos get that length.
+
+    With `stride`, they keep one in so many of those frames.
+    """
 
     def __init__(
-        self, files: Mapping[str, Path], row_ids: Sequence[str] | None = None, frames: int | None = None
+        self,
+        files: Mapping[str, Path],
+        row_ids: Sequence[str] | None = None,
+        frames: int | None = None,
+        stride: int = 1,
     ) -> None:
         self.streams = {name: ForeignStream(open_files(path, name, row_ids)) for name, path in files.items()}
-        self.frames = frames
+        self.frames, self.stride = frames, stride
 
     def fingerprints(self) -> dict[str, str]:
         """The videos that every stream has. Only lengths and first rows are hashed, for speed."""
@@ -98,7 +105,7 @@ class PerVideoReader:
         length = self.frames or max(lengths.values(), default=1)
         for name, stream in self.streams.items():
             check_size((length, stream.regions or 1, stream.width), f"The {name} stream of {video_id!r}")
-        return length
+        return -(-length // self.stride)
 
 
 def _resampled(features: Features, length: int) -> Features:

@@ -14,7 +14,8 @@ class TrainingConfig(Config):
     patience: Annotated[PositiveInt | None, MayChange("resume")] = None
     videos_per_batch: PositiveInt = 32  # over all processes
     captions_per_video: PositiveInt = 8
-    micro_batches: PositiveInt = 1  # accumulate each batch's gradient over this many parts of it
+    # Accumulate each batch's gradient over this many parts of it.
+    micro_batches: Annotated[PositiveInt, MayChange("resume")] = 1
 
     evaluation_batch: Annotated[PositiveInt, OPERATIONAL, MayChange("evaluate")] = 128
     workers: Annotated[NonNegativeInt, OPERATIONAL] = 0  # processes that read batches

@@ -64,6 +64,8 @@ class Trainer:
                 started = time.monotonic() - (self.partway.seconds if self.partway else 0)
                 with if_out_of_memory(LESS_MEMORY):
                     loss, *each = self._train_epoch(gradients, checkpoint, stop, started)
+                for objective in self.learner.each_objective():
+                    objective.after_epoch()
                 score, number = validate(self.result.model), len(self.history) + 1
                 seconds, objectives = (
                     time.monotonic() - started,

@@ -22,10 +22,10 @@ def test_alternatives_are_distinct_and_scored_by_their_probability(jolted, drawn
     assert ranked[0].caption == captioner.caption(clip)
 
     model = VideoModel(load_model(jolted), "cpu")
-    streams = to_device(stack_videos([model.features(Video(clip))]), model.saved.device)
+    streams = to_device(stack_videos([model.features(Video(clip))]), model.captioner.device)
     for each in ranked:
-        targets = torch.tensor(model.saved.vocabulary.encode(each.caption, 99))
-        logits = model.saved.network.eval()(streams, targets[None, None])
+        targets = torch.tensor(model.captioner.tokenizer.encode(each.caption, 99))
+        logits = model.captioner.network.eval()(streams, targets[None, None])
         surprise = F.cross_entropy(logits, targets, reduction="sum").item()
         assert each.score == pytest.approx(-surprise, abs=0.02)  # the noisy weights magnify rounding
 

@@ -15,6 +15,8 @@ from lfan.structures import Stream
 from tests.builders import SHAPES, START, map_streams, random_streams, random_targets, tiny_model, video_of
 
 BASELINE = {"graph": None} | dict.fromkeys(["fusion", "bilstm", "positions", "latent", "alignment"], False)
+LITERAL = {"skips": False, "position_gain": None, "latent_edges": "gelu", "latent_residual": False}
+LITERAL |= {"latent_centring": False, "track_motion": False}
 DECODER_KINDS = {
     "lstm": {"language_cell": "lstm"},
     "gru": {"attention_cell": "gru"},
@@ -36,7 +38,8 @@ VARIANTS = {
     },
     "message passing": {"encoder": {"graph": {"width": 8, "dense": False}}},
     "lfan with gat": {"encoder": {"graph": "gat"}},
-    "residual": {"encoder": {"latent_residual": True}},
+    "literal": {"encoder": LITERAL},
+    **{f"literal {key}": {"encoder": {key: value}} for key, value in LITERAL.items()},
     **{f"no {stage}": {"encoder": {stage: off}} for stage, off in BASELINE.items()},
     "regions alone": {"shapes": {"regions": SHAPES["regions"]}},
     "motion alone": {"encoder": BASELINE, "shapes": {"motion": SHAPES["motion"]}},
@@ -129,11 +132,11 @@ def test_stepwise_decoding_equals_the_teacher_forced_pass(variant, device):
 
 @every_variant
 def test_every_parameter_gets_a_gradient(variant, device):
-    """DyReg has two gains in series that start at zero, so its locator waits for the third step."""
+    """Up to three weights that start at zero lie after DyReg's locator, so it waits for the fourth step."""
     model = tiny_model(**variant, jolt=0).to(device).train()
     streams, targets = to_device(random_streams(), device), random_targets().to(device)
     optimizer = torch.optim.Adam(model.parameters(), lr=0.05)
-    for _ in range(3):
+    for _ in range(4):
         optimizer.zero_grad()
         F.cross_entropy(model(streams, targets), targets.flatten()).backward()
         optimizer.step()

@@ -132,7 +132,7 @@ def test_fusion_starts_as_scaled_dot_product_attention():
 
 def test_new_latent_nodes_follow_their_clip_and_never_its_opposite():
     clips = torch.randn(32, 1, 64)
-    graph = LatentGraph(64, nodes=4, dropout=0, residual=True)
+    graph = LatentGraph(64, nodes=4, dropout=0, edges="gelu", residual=True, centring=False)
     nodes = graph(clips + 0.2 * torch.randn(32, 8, 64), valid(32, 8)).values
     assert torch.cosine_similarity(nodes, clips, dim=-1).min() > 0.5
 

@@ -13,7 +13,7 @@ from lfan.apps.pages.view import clip_view
 from lfan.video.reader import Video
 from tests.builders import (
     random_streams,
-    tiny_saved_model,
+    tiny_captioner,
     video_of,
     write_video,
     write_yaml,
@@ -91,7 +91,7 @@ def test_a_box_is_drawn_on_its_pixels(page, tmp_path, rotation):
 
     features = video_of(random_streams(1, frames=1, regions=1))
     features["regions"].boxes[:] = white_box(frame) / (frame.size * 2)
-    view = clip_view(tiny_saved_model(), features, [5], Video(turned))
+    view = clip_view(tiny_captioner(), features, [5], Video(turned))
     page.set_content("<body style='margin: 0; background: black'><lfan-viewer></lfan-viewer>")
     page.add_script_tag(path=ASSETS / "viewer.js")
     page.locator("lfan-viewer").evaluate("(viewer, view) => { viewer.dataset.view = view }", json.dumps(view))
@@ -160,7 +160,7 @@ def test_a_sweep_compares_two_variants_and_markup_stays_text(page, drawn, experi
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [(["--split", "train"], "validation or test"), (["search.beam=1"], "as it was scored")],
+    [(["--split", "train"], "validation or test"), (["search.beam=1"], "search.beam was fixed")],
 )
 def test_a_mistake_gives_one_message(cli, trained, arguments, message):
     result = cli("report", trained.run, *arguments)

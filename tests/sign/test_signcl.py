@@ -25,6 +25,18 @@ def paper_terms(clip, words):
         yield mean(pull) + mean(push)
 
 
+def scaled_terms(clip, words):
+    frames = len(clip)
+    spread = (clip[:, None] - clip).square().sum(dim=-1).mean().sqrt()
+    for i in range(frames):
+        distances = {j: (clip[i] - clip[j]).norm() / spread for j in range(frames) if j != i}
+        pull = [distance for j, distance in distances.items() if abs(i - j) == 1]
+        push = [
+            (1 - distance).clamp(min=0) for j, distance in distances.items() if abs(i - j) > frames / words
+        ]
+        yield mean(pull) + mean(push)
+
+
 def official_terms(clip, words):
     frames = len(clip)
     gap = max(1, min(2 * max(10, math.floor(2.3 * (frames // words + 1))), math.trunc((frames - 30) / 2)))
@@ -43,7 +55,8 @@ def batch(lengths, scale=1.0):
 
 
 @pytest.mark.parametrize(
-    ("variant", "terms", "scale"), [("paper", paper_terms, 16), ("official", official_terms, 3.5)]
+    ("variant", "terms", "scale"),
+    [("paper", paper_terms, 16), ("scaled", scaled_terms, 0.1), ("official", official_terms, 3.5)],
 )
 def test_the_loss_and_its_gradient_equal_the_literal_form(variant, terms, scale):
     lengths, words = [83, 45, 26, 7, 2], [11, 20, 9, 2, 1]
@@ -55,7 +68,7 @@ def test_the_loss_and_its_gradient_equal_the_literal_form(variant, terms, scale)
     torch.testing.assert_close(torch.autograd.grad(found, features), torch.autograd.grad(expected, features))
 
 
-@pytest.mark.parametrize("variant", ["paper", "official"])
+@pytest.mark.parametrize("variant", ["scaled", "paper", "official"])
 def test_sampled_negatives_average_to_all_of_them(variant):
     features, mask = batch([60, 50])
     words = torch.tensor([20, 20])
@@ -64,7 +77,7 @@ def test_sampled_negatives_average_to_all_of_them(variant):
     assert 0 < (samples.mean() - everything).abs() < 4 * samples.std() / 200**0.5
 
 
-@pytest.mark.parametrize("variant", ["paper", "official"])
+@pytest.mark.parametrize("variant", ["scaled", "paper", "official"])
 @pytest.mark.parametrize("frames", [1, 2, 3, 4, 5, 16, 29])
 def test_short_and_motionless_clips_stay_finite(variant, frames, device):
     features = torch.ones(2, frames, 8, device=device, requires_grad=True)

@@ -70,8 +70,28 @@ def test_unmatched_starting_weights_are_an_error(train, sign_run, override, mess
 
 @pytest.mark.parametrize(("gap", "warned"), [("null", True), (6, False)])
 def test_a_gap_that_leaves_few_negatives_gets_a_warning(train, caplog, gap, warned):
-    train("run", f"objectives.signcl.gap={gap}", "training.epochs=1")
+    train("run", f"objectives.signcl={{variant: paper, gap: {gap}}}", "training.epochs=1")
     assert ("anchors have a negative" in caplog.text) == warned
+
+
+def test_the_papers_threshold_collapses_the_features_with_a_warning_and_the_scaled_one_does_not(
+    train, caplog
+):
+    alone = ["objectives.cross_entropy=null", "objectives.gloss_ctc=null", "training.lr=0.003"]
+    paper = lfan.density(train("paper", *alone, "objectives.signcl.variant=paper"))
+    assert "collapsed" in caplog.text
+    caplog.clear()
+    scaled = lfan.density(train("scaled", *alone))
+    assert "collapsed" not in caplog.text
+    assert paper.effective_rank < 2 < scaled.effective_rank
+
+
+def test_video_text_pretraining_learns_to_tell_the_captions_apart(train):
+    alone = ["objectives={cross_entropy: null, gloss_ctc: null, signcl: null, video_text: {heads: 1}}"]
+    run = train("run", *alone, "data.joined={min_signs: 1, max_signs: 1}", "training.lr=0.003")
+    losses = [epoch["loss"] for epoch in json.loads((run / "history.json").read_text())]
+    # Chance is log 8. A batch of 8 has about two of each gloss, so the best is near log 2.5.
+    assert losses[-1] < 1.2
 
 
 def test_a_model_without_a_recipe_says_that_it_cannot_caption(sign_run):

@@ -60,7 +60,7 @@ def test_a_job_waits_for_one_that_a_killed_sweep_left_on_its_run(sweep_file, tmp
     cell, begun = plan_sweep(sweep_file, [], tmp_path)[1][0], threading.Event()
     monkeypatch.setattr(jobs, "train_experiment", lambda *_: begun.set())
     monkeypatch.setattr(jobs, "_log_to_job_output", lambda: None)
-    job = threading.Thread(target=jobs.Training(), args=(cell, False, tmp_path))
+    job = threading.Thread(target=jobs.Training(), args=(cell.experiment.plain(), cell.run, False, tmp_path))
     with FileLock(tmp_path / f"{cell.run.name}.lock"):
         job.start()
         assert not begun.wait(0.3)

@@ -43,7 +43,9 @@ def count_calls(monkeypatch, owner, method):
 
 def scores(folder):
     with (folder / "table.csv").open() as file:
-        return {row.pop("variant"): row | {"minutes": None} for row in csv.DictReader(file)}
+        return {
+            row.pop("variant"): row | {"minutes": None, "ms a caption": None} for row in csv.DictReader(file)
+        }
 
 
 def test_work_is_done_once_and_the_table_holds_the_runs_scores(write_sweep, tmp_path, monkeypatch, cli):
@@ -76,6 +78,13 @@ def test_work_is_done_once_and_the_table_holds_the_runs_scores(write_sweep, tmp_
         [fmean(ciders("gru")), stdev(ciders("gru")), fmean(ciders("gru")) - fmean(ciders("base"))]
     )
     assert float(scores(tmp_path / "out")["base again"]["CIDEr difference"]) == 0
+    assert 0 < float(row["FLOPs a caption"]) != float(scores(tmp_path / "out")["base"]["FLOPs a caption"])
+
+
+def test_each_seed_can_start_from_a_run_of_its_own(write_sweep, tmp_path):
+    file = write_sweep(variants={"tuned": {"start_from.run": "first-{seed}"}}, seeds=[3, 5])
+    _, cells = plan_sweep(file, [], tmp_path)
+    assert [cell.experiment.start_from.run for cell in cells] == ["first-3", "first-5"]
 
 
 def test_new_weights_behind_start_from_are_noticed(write_sweep, experiment, trained, jolted, tmp_path):

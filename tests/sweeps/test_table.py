@@ -48,11 +48,12 @@ def test_no_cell_of_the_csv_is_a_formula(name, delimiter):
 def test_names_stay_text_in_every_format():
     name = "=a_b | <script> & 5%"
     rows = [
-        Row(name, 2, 3, {"CIDEr": Spread(41.26, 1.04)}, 2_500_000, 1.5, Difference(1, -0.5, 2.5)),
+        Row(name, 2, 3, {"CIDEr": Spread(41.26, 1.04)}, 2_500_000, 1.5, Difference(1, -0.5, 2.5), 3e7, 8),
         Row("b", 0, 3, {}),
     ]
     table = Table(rows, baseline="b", metric="CIDEr")
-    assert table.text().splitlines()[1] == f"{name}  2 of 3  41.3 ± 1.0  +1.0 (-0.5, +2.5)  2.50 M      1.5"
+    figures = "2 of 3  41.3 ± 1.0  +1.0 (-0.5, +2.5)  2.50 M      1.5      30.0              8.0"
+    assert table.text().splitlines()[1] == f"{name}  {figures}"
     assert table.markdown().splitlines()[2].startswith(r"| =a\_b \| \<script\> \& 5% | 2 of 3 |")
     assert (
         r"=a\_b \textbar{} \textless{}script\textgreater{} \& 5\% & 2 of 3 & 41.3 $\pm$ 1.0" in table.latex()

@@ -54,6 +54,8 @@ def test_the_json_has_the_documented_keys(tmp_path):
         "difference": None,
         "parameters": 7,
         "minutes": 0.0,
+        "flops": None,
+        "milliseconds": None,
     }
 
 

@@ -120,3 +120,18 @@ def test_running_out_of_memory_names_the_key(cli, experiment, tmp_path, monkeypa
     assert result.code == 1
     assert "out of memory" in result.err
     assert f"training.{key}" in result.err
+
+
+def test_a_run_goes_on_with_more_micro_batches_and_after_its_start_has_changed(
+    experiment, trained, jolted, tmp_path, caplog
+):
+    donor = shutil.copytree(trained.run, tmp_path / "donor")
+
+    def train(*overrides):
+        lfan.train(experiment, [f"start_from.run={donor}", *overrides], out=tmp_path / "run", meteor=False)
+
+    train("training.epochs=1")
+    shutil.copy(jolted / "model/weights.safetensors", donor / "model")
+    train("training.epochs=2", "training.micro_batches=2")
+    assert len(json.loads((tmp_path / "run/history.json").read_text())) == 2
+    assert "weights of start_from have changed" in caplog.text

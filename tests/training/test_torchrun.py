@@ -49,7 +49,7 @@ def gradient_cases(experiment, tmp_path_factory):
         "self_critical": "{}",
     }
     return {
-        "lfan": (str(experiment), NO_DROPOUT),
+        "lfan": (str(experiment), [*NO_DROPOUT, "model.encoder.latent_edges=gelu"]),
         "cross_entropy": (uneven, NO_DROPOUT),
     } | {
         name: (uneven, [*NO_DROPOUT, "objectives.cross_entropy=null", f"objectives.{name}={settings}"])

@@ -82,7 +82,7 @@ def test_the_loss_falls_and_the_best_validation_epoch_is_kept(trained):
 
 def test_a_worse_later_epoch_does_not_replace_the_best(train, run, monkeypatch):
     on_call(monkeypatch, CocoScorer, "main_score", 1, lambda _: 1e9)
-    train("training.patience=2")
+    train("training.patience=2", "model.encoder.latent_edges=gelu")  # its BatchNorm counts the steps
     assert len(history(run)) == 3
     kept = load_file(run / "model/weights.safetensors")
     batches_per_epoch = 8

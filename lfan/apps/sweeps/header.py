@@ -27,6 +27,7 @@ class Header(BaseModel):
     format_version: int = FORMAT_VERSION
     baseline: str
     runs: list[ListedRun]
+    former_defaults: bool = False  # release 0.1.0 began it, so that all its rows keep that release's defaults
 
 
 def write_header(sweep: Path, header: Header) -> None:
@@ -35,4 +36,6 @@ def write_header(sweep: Path, header: Header) -> None:
 
 def read_header(sweep: Path) -> Header:
     read_versioned(sweep / HEADER, "sweep", FORMAT_VERSION)
-    return read_json_as(sweep / HEADER, Header)
+    header = read_json_as(sweep / HEADER, Header)
+    header.former_defaults |= header.format_version == 1
+    return header

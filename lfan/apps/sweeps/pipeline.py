@@ -7,20 +7,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lfan.apps.density.pipeline import density
-from lfan.apps.sweeps.header import FORMAT_VERSION, HEADER, Header, ListedRun, write_header
+from lfan.apps.sweeps.cost import caption_cost
+from lfan.apps.sweeps.header import HEADER, Header, ListedRun, read_header, write_header
 from lfan.apps.sweeps.plan import Cell, blaming, plan_sweep, reason_of
-from lfan.apps.sweeps.summary import Outcome, summarise
+from lfan.apps.sweeps.summary import Cost, Outcome, summarise
 from lfan.apps.sweeps.table import Table
 from lfan.apps.sweeps.table_files import write_table
 from lfan.config.paths import data_root
 from lfan.data.corpus import Corpus
-from lfan.io.files import exclusive, read_versioned
+from lfan.io.files import exclusive
 from lfan.metrics import SCORERS
 from lfan.runs.building import parameter_count
 from lfan.runs.initial_model import initialise, random_model
 from lfan.runs.pipeline import default_folder, train_experiment
 from lfan.runs.preparation import check_features, check_sources, plan_data
-from lfan.runs.resuming import require_same_start
+from lfan.runs.resuming import changed_start
 from lfan.runs.run import Run
 from lfan.runs.saved_model import SavedModel
 from lfan.runtime import processes
@@ -58,9 +59,8 @@ def sweep(
     if processes.count() > 1:
         raise LfanError("A sweep does not run under torchrun. Start it by itself, with --jobs or --slurm.")
     folder = Path(out) if out else default_folder(Path(file))
-    config, cells = plan_sweep(Path(file), overrides, folder)
-    if (folder / HEADER).exists():
-        read_versioned(folder / HEADER, "sweep", FORMAT_VERSION)
+    former = (folder / HEADER).exists() and read_header(folder).former_defaults
+    config, cells = plan_sweep(Path(file), overrides, folder, former)
     elsewhere = None
     if slurm or jobs is not None:
         from lfan.apps.sweeps.jobs import Jobs  # submitit reconfigures logging when it is imported
@@ -75,7 +75,7 @@ def sweep(
             for cell in cells
         ]
         baseline = config.baseline or cells[0].variant
-        write_header(folder, Header(baseline=baseline, runs=runs))
+        write_header(folder, Header(baseline=baseline, runs=runs, former_defaults=former))
         reasons = elsewhere.train(_unfinished(cells, corpora), meteor) if elsewhere else {}
         outcomes, failed = _run_all(cells, corpora, reasons, config.density, meteor)
 
@@ -147,15 +147,30 @@ def _finish(cell: Cell, corpus: Corpus, with_density: bool, meteor: bool) -> Out
     run, scorer = Run(cell.run), cell.experiment.scorer(corpus.splits["test"])
     if not run.is_finished(corpus):
         train_experiment(cell.experiment, run, meteor)
-    require_same_start(run, cell.experiment, data_root())
+    if changed := changed_start(run, cell.experiment, data_root()):
+        raise LfanError(f"{changed} Delete that folder to train it again, or choose another --out.")
 
     statistics, metrics = scorer.statistics(run.captions("test")), run.scores()
+    columns = [*TEST_COLUMNS, scorer.main_metric]
     figures = {f"validation {scorer.main_metric}": metrics["validation"][scorer.main_metric]}
-    figures |= {name: metrics["test"][name] for name in TEST_COLUMNS if name in metrics["test"]}
+    figures |= {name: metrics["test"][name] for name in columns if name in metrics["test"]}
     if with_density:
         try:
-            figures["SDR"] = density(run.path).sdr
+            found = density(run.path)
+            figures |= {
+                "SDR": found.sdr,
+                "rank": found.effective_rank,
+                "gloss accuracy": found.gloss_accuracy,
+            }
         except LfanError as error:
             log.warning("%s has no SDR. %s", cell.variant, error)
-    seconds = sum(run.epoch_seconds())
-    return Outcome(figures, parameter_count(SavedModel.read(run.model)), seconds, scorer, statistics)
+    parameters, seconds = parameter_count(SavedModel.read(run.model)), sum(run.epoch_seconds())
+    return Outcome(figures, parameters, seconds, scorer, statistics, _cost(cell, corpus))
+
+
+def _cost(cell: Cell, corpus: Corpus) -> Cost | None:
+    try:
+        return caption_cost(Run(cell.run), corpus)
+    except Exception as error:  # someone's own part may run only on a GPU; its scores still count
+        log.warning("%s has no cost for a caption. %s", cell.variant, reason_of(error))
+        return None

@@ -6,7 +6,7 @@ import json
 import math
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -14,11 +14,14 @@ from typing import Any, Self
 from pydantic import Field, field_validator, model_validator
 
 from lfan.config.changes import changeable_keys
+from lfan.config.former import with_former_defaults
 from lfan.config.loading import Layer, load_layers, locate
 from lfan.config.plain_yaml import read_yaml
 from lfan.config.schema import Config
 from lfan.extraction.recipe import StreamRecipe
 from lfan.runs.experiment import Experiment
+from lfan.runs.resuming import with_earlier_defaults
+from lfan.runs.run import Run
 from lfan.runtime.errors import LfanError
 
 MAX_RUNS = 10_000
@@ -85,7 +88,9 @@ class Cell:
         return f"{self.variant}, seed {self.experiment.seed}"
 
 
-def plan_sweep(path: Path, overrides: Sequence[str], out: Path) -> tuple[SweepConfig, list[Cell]]:
+def plan_sweep(
+    path: Path, overrides: Sequence[str], out: Path, former_defaults: bool = False
+) -> tuple[SweepConfig, list[Cell]]:
     typed, values = [Layer.typed(override) for override in overrides], read_yaml(path)
     if not isinstance(values, dict):
         raise LfanError(f"{path} must hold `key: value` lines, such as `base` and `variants`.")
@@ -93,7 +98,7 @@ def plan_sweep(path: Path, overrides: Sequence[str], out: Path) -> tuple[SweepCo
         values |= layer.values
         typed.remove(layer)
     config = SweepConfig.parse(values, path)
-    folders = {folder.name.rpartition("-")[2]: folder for folder in sorted(out.glob("runs/*"))}
+    folders = _existing_runs(out, former_defaults)
     cells = []
     for name, settings in config.settings().items():
         with blaming(name):
@@ -102,7 +107,9 @@ def plan_sweep(path: Path, overrides: Sequence[str], out: Path) -> tuple[SweepCo
                 raise LfanError("`seed` is set by the sweep's `seeds`. Override those, as in seeds=[0,1].")
             values = load_layers(locate(config.base, path.parent), layers)
             for seed in config.seeds:
-                experiment = Experiment.with_plugins(values | {"seed": seed}, "its experiment")
+                experiment = Experiment.with_plugins(_with_seed(values, seed), "its experiment")
+                experiment = with_earlier_defaults(experiment)
+                experiment = with_former_defaults(experiment) if former_defaults else experiment
                 identity, label = _identity(experiment), re.sub(r"\W+", "-", name.lower()).strip("-")[:40]
                 folder = folders.setdefault(
                     identity, out / "runs" / f"{label or 'run'}-seed{seed}-{identity}"
@@ -123,6 +130,26 @@ def reason_of(error: Exception) -> str:
     return str(error) if isinstance(error, LfanError) else f"{type(error).__name__}: {error}"
 
 
+def _with_seed(values: dict[str, Any], seed: int) -> dict[str, Any]:
+    """`{seed}` in `start_from.run` lets each seed go on from a pretraining of its own."""
+    match values.get("start_from"):
+        case {"run": str(run)} as start:
+            values = values | {"start_from": start | {"run": run.replace("{seed}", str(seed))}}
+    return values | {"seed": seed}
+
+
+def _existing_runs(out: Path, former_defaults: bool) -> dict[str, Path]:
+    """By identity. A folder's name ends in it, unless the defaults have changed since it was named."""
+    folders = sorted(out.glob("runs/*"))
+    if not former_defaults:
+        return {folder.name.rpartition("-")[2]: folder for folder in folders}
+    runs = {}
+    for folder in folders:
+        with suppress(LfanError, OSError):  # it never began, or is damaged
+            runs[_identity(Run(folder).started_with())] = folder
+    return runs
+
+
 def _identity(experiment: Experiment) -> str:
     # Without defaults, a key that a later release adds leaves the identity of finished runs as it was.
     left_out: dict[str, Any] = {}
@@ -132,6 +159,10 @@ def _identity(experiment: Experiment) -> str:
     values = experiment.model_dump(
         mode="json", serialize_as_any=True, exclude_defaults=True, exclude=left_out
     )
+    if experiment.plugins:  # by content, so that an edited file trains again and a moved one does not
+        values["plugins"] = [
+            hashlib.sha256(Path(file).read_bytes()).hexdigest() for file in experiment.plugins
+        ]
     return _short_hash(values)
 
 

@@ -25,6 +25,13 @@ class Difference(NamedTuple):
     high: float
 
 
+class Cost(NamedTuple):
+    """Of one caption."""
+
+    flops: float  # in matrix products and convolutions
+    milliseconds: float
+
+
 @dataclass(frozen=True)
 class Outcome:
     """What the table needs of one finished run."""
@@ -34,6 +41,7 @@ class Outcome:
     seconds: float
     scorer: Scorer
     statistics: np.ndarray  # the scorer's, on test
+    cost: Cost | None
 
 
 @dataclass(frozen=True)
@@ -45,6 +53,8 @@ class Row:
     parameters: int | None = None
     minutes: float | None = None  # of training, for one seed
     difference: Difference | None = None  # in the main metric on test, against the baseline
+    flops: float | None = None  # for one caption
+    milliseconds: float | None = None
 
 
 def summarise(outcomes: Mapping[str, Sequence[Outcome]], baseline: str, seeds: int) -> list[Row]:
@@ -57,7 +67,8 @@ def summarise(outcomes: Mapping[str, Sequence[Outcome]], baseline: str, seeds: i
         figures = {name: _spread(values) for name, values in columns.items() if _all_numbers(values)}
         difference = _difference(variant, runs, outcomes[baseline]) if variant != baseline else None
         minutes = fmean(run.seconds for run in runs) / 60
-        rows.append(Row(variant, len(runs), seeds, figures, runs[0].parameters, minutes, difference))
+        cost = map(fmean, zip(*(run.cost for run in runs if run.cost), strict=True))
+        rows.append(Row(variant, len(runs), seeds, figures, runs[0].parameters, minutes, difference, *cost))
     return rows
 
 

@@ -61,17 +61,15 @@ class Table:
         writer = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
         figures = [f"{name}{suffix}" for name in names for suffix in ("", " deviation")]
         compared = [f"{self.metric} {part}" for part in ("difference", "low", "high")]
-        writer.writerow(
-            ["variant", "seeds finished", "seeds planned", *figures, *compared, "parameters", "minutes"]
-        )
+        costs = ["parameters", "minutes", "FLOPs a caption", "ms a caption"]
+        writer.writerow(["variant", "seeds finished", "seeds planned", *figures, *compared, *costs])
         for row in self.rows:
             # A spreadsheet would run a name that begins like a formula.
             name = "'" * row.variant.startswith(("=", "+", "-", "@")) + row.variant
             numbers = [number for figure in names for number in row.figures.get(figure, (None, None))]
             difference = row.difference or (None, None, None)
-            writer.writerow(
-                [name, row.finished, row.planned, *numbers, *difference, row.parameters, row.minutes]
-            )
+            cost = row.parameters, row.minutes, row.flops, row.milliseconds
+            writer.writerow([name, row.finished, row.planned, *numbers, *difference, *cost])
         return file.getvalue()
 
     def _figure_names(self) -> list[str]:
@@ -80,7 +78,8 @@ class Table:
     def cells(self) -> list[list[str]]:
         names = self._figure_names()
         noise = "95%" if self.rows[0].planned > 1 else "95%, without seed noise"
-        cells = [["variant", "seeds", *names, f"{self.metric} gain ({noise})", "parameters", "minutes"]]
+        costs = ["parameters", "minutes", "MFLOPs a caption", "ms a caption"]
+        cells = [["variant", "seeds", *names, f"{self.metric} gain ({noise})", *costs]]
         for row in self.rows:
             gain = "{:+.1f} ({:+.1f}, {:+.1f})".format(*row.difference) if row.difference else "n/a"
             cells.append(
@@ -91,9 +90,12 @@ class Table:
                     "baseline" if row.variant == self.baseline else gain,
                     "n/a" if row.parameters is None else f"{row.parameters / 1e6:.2f} M",
                     "n/a" if row.minutes is None else f"{row.minutes:.1f}",
+                    "n/a" if row.flops is None else f"{row.flops / 1e6:.1f}",
+                    "n/a" if row.milliseconds is None else f"{row.milliseconds:.1f}",
                 ]
             )
-        return cells
+        # A table that release 0.1.0 wrote has no costs.
+        return cells if any(row.flops is not None for row in self.rows) else [line[:-2] for line in cells]
 
 
 def _plus_minus(spread: Spread | None) -> str:

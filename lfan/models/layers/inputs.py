@@ -5,36 +5,37 @@ from dataclasses import replace
 from typing import Literal, cast
 
 import torch
-from pydantic import NonNegativeFloat
+from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor, nn
 
 from lfan.config.schema import Config
+from lfan.models.layers.hands import HandsConfig, HandShapes
 from lfan.structures import Stream, Streams, StreamShape
-
-# Whitening raises smaller variances to this share of the mean variance, so that it does not amplify noise.
-WHITENING_FLOOR = 1e-4
 
 
 class InputConfig(Config):
     # Both centre each channel by the training split. `scale` gives the stream unit variance, and keeps the
     # distances that its extractor learnt; `whiten` gives every direction unit variance.
     normalize: Literal["scale", "whiten"] | None = None
+    # Whitening raises smaller variances to this share of the mean one, so that it does not amplify noise.
+    whitening_floor: PositiveFloat = 1e-4
     noise: NonNegativeFloat = 0.0  # in training, the deviation of a random offset to each video's features
+    hands: HandsConfig | None = None  # a stream holds hand landmarks
 
 
 class InputTransform(nn.Module):
     def __init__(self, config: InputConfig, streams: Mapping[str, StreamShape]) -> None:
         super().__init__()
         self.noise = config.noise
+        self.hands = HandShapes(config.hands, streams) if config.hands else None
         self.names = sorted(streams) if config.normalize else []
-        self.scalers = nn.ModuleList(
-            _Scaler(streams[name].width, config.normalize == "whiten") for name in self.names
-        )
+        self.scalers = nn.ModuleList(_Scaler(streams[name].width, config) for name in self.names)
 
     def fit(self, videos: Iterable[Streams]) -> None:
         """Measure each stream's mean and covariance. `videos` is left unread if nothing is normalized."""
         moments: dict[str, Tensor] = {}
         for streams in videos if self.names else ():
+            streams = self.hands(streams, jitter=False) if self.hands else streams
             for name in self.names:
                 # With a column of ones, one product holds the count, the sums and the second moments.
                 rows = nn.functional.pad(streams[name].values[streams[name].mask].double(), (0, 1), value=1)
@@ -45,6 +46,7 @@ class InputTransform(nn.Module):
             cast(_Scaler, scaler).fit(mean, means[:-1, :-1] - mean.outer(mean))
 
     def forward(self, streams: Streams) -> dict[str, Stream]:
+        streams = self.hands(streams, jitter=self.training) if self.hands else streams
         values = {name: stream.values for name, stream in streams.items()}
         for name, scaler in zip(self.names, self.scalers, strict=True):
             values[name] = scaler(values[name])
@@ -60,8 +62,9 @@ class _Scaler(nn.Module):
     mean: Tensor
     gain: Tensor  # a number, or a matrix [D, D] that whitens
 
-    def __init__(self, width: int, whiten: bool) -> None:
+    def __init__(self, width: int, config: InputConfig) -> None:
         super().__init__()
+        self.floor, whiten = config.whitening_floor, config.normalize == "whiten"
         self.register_buffer("mean", torch.zeros(width))
         self.register_buffer("gain", torch.eye(width) if whiten else torch.ones(()))
 
@@ -72,7 +75,7 @@ class _Scaler(nn.Module):
             self.gain.copy_(variance.rsqrt())
             return
         variances, axes = torch.linalg.eigh(covariance)
-        self.gain.copy_(axes * variances.clamp(min=WHITENING_FLOOR * variance).rsqrt() @ axes.T)
+        self.gain.copy_(axes * variances.clamp(min=self.floor * variance).rsqrt() @ axes.T)
 
     def forward(self, values: Tensor) -> Tensor:
         return (values - self.mean) @ self.gain if self.gain.ndim else (values - self.mean) * self.gain

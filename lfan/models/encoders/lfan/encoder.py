@@ -4,17 +4,19 @@ from collections.abc import Mapping
 from typing import Annotated
 
 import torch
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
+from lfan.config.former import Formerly
 from lfan.config.schema import PartConfig, Probability, chosen_from
 from lfan.models.encoders.base import Encoder
 from lfan.models.encoders.lfan.alignment import align_tracks
 from lfan.models.encoders.lfan.bilstm import BiLstm
 from lfan.models.encoders.lfan.dyreg import DyReg
 from lfan.models.encoders.lfan.fusion import RelationFusion
-from lfan.models.encoders.lfan.latent import LatentGraph
+from lfan.models.encoders.lfan.latent import Edges, LatentGraph
 from lfan.models.encoders.lfan.region_graphs import RegionGat, RegionGcn
+from lfan.models.encoders.lfan.track_motion import TrackMotion
 from lfan.models.encoders.sequences import frame_mask
 from lfan.models.layers.masking import masked_mean, zero_padding
 from lfan.models.layers.positions import sinusoidal_positions
@@ -44,8 +46,14 @@ class LfanEncoder(Encoder):
         positions: bool = True
         latent: bool = True
         latent_nodes: PositiveInt = 8
-        latent_residual: bool = False
         alignment: bool = True
+        # Departures from the paper. Each former value is its literal form.
+        skips: Annotated[bool, Formerly(False)] = True  # a path round each stage of a branch
+        position_gain: Annotated[PositiveFloat | None, Formerly(None)] = 0.1  # at the start; it is learnt
+        latent_edges: Annotated[Edges, Formerly("gelu")] = "softmax"
+        latent_residual: Annotated[bool, Formerly(False)] = True
+        latent_centring: Annotated[bool, Formerly(False)] = True
+        track_motion: Annotated[bool, Formerly(False)] = True  # alignment tells a region how it moves
 
     def __init__(self, config: Config, streams: Mapping[str, StreamShape]) -> None:
         super().__init__()
@@ -62,6 +70,7 @@ class LfanEncoder(Encoder):
             nn.Sequential(nn.Linear(streams[name].width, width), nn.Tanh(), nn.LayerNorm(width))
             for name in self.names
         )
+        self.motion = TrackMotion(width) if config.alignment and config.track_motion else None
         self.graph = GRAPHS[config.graph.type](config.graph, width) if config.graph else None
         self.branches = nn.ModuleList(_Branch(config) for _ in self.branch_names)
         joined = width * len(self.branches)
@@ -82,7 +91,8 @@ class LfanEncoder(Encoder):
         objects = tracks = moving_regions = None
         if self.region_stream:
             regions = inputs[self.region_stream]
-            values, moving_regions = self.graph(regions) if self.graph else (regions.values, None)
+            moving = self.motion(regions) if self.motion else regions
+            values, moving_regions = self.graph(moving) if self.graph else (moving.values, None)
             objects = Memory(values.flatten(1, 2), regions.mask.flatten(1, 2))
             tracks = align_tracks(regions, values) if self.config.alignment else None
             if self.region_stream in self.branch_names:
@@ -92,9 +102,7 @@ class LfanEncoder(Encoder):
         for name, branch in zip(self.branch_names, self.branches, strict=True):
             frames[name], memories[name] = branch(inputs[name].values, mask, objects)
         return Encoded(
-            pooled=torch.cat(
-                [masked_mean(memory.values, memory.mask) for memory in memories.values()], dim=-1
-            ),
+            pooled=torch.cat([masked_mean(each.values, each.mask) for each in memories.values()], dim=-1),
             memories=memories,
             frames=Memory(torch.cat(list(frames.values()), dim=-1), mask),
             tracks=tracks,
@@ -114,29 +122,48 @@ class _Branch(nn.Module):
 
     def __init__(self, config: LfanEncoder.Config) -> None:
         super().__init__()
-        width = config.width
+        width, self.config = config.width, config
         self.fusion = RelationFusion(width) if config.fusion else None
         fused = 2 * width if config.fusion else width
         self.bilstm = BiLstm(fused, config.bilstm_width, config.dropout) if config.bilstm else None
         wide = 2 * config.bilstm_width if config.bilstm else fused
-        self.narrow = nn.Linear(wide, width) if config.bilstm or config.fusion else nn.Identity()
-        self.positions = config.positions
+        self.narrow = nn.Linear(wide, width) if config.bilstm or config.fusion else None
+        if self.narrow and config.skips:  # so the two stages start as the identity
+            nn.init.zeros_(self.narrow.weight)
+            nn.init.zeros_(self.narrow.bias)
+        gain = config.position_gain if config.positions else None
+        self.position_gain = nn.Parameter(torch.tensor([gain])) if gain else 1.0
         self.dropout = nn.Dropout(config.dropout)
         self.latent = (
-            LatentGraph(width, config.latent_nodes, config.dropout, config.latent_residual)
+            LatentGraph(
+                width,
+                config.latent_nodes,
+                config.dropout,
+                config.latent_edges,
+                config.latent_residual,
+                config.latent_centring,
+            )
             if config.latent
             else None
         )
 
-    def forward(self, frames: Tensor, mask: Tensor, objects: Memory | None) -> tuple[Tensor, Memory]:
-        """`frames` [B, T, d] and `mask` [B, T] to frame features [B, T, d] and a memory."""
-        if self.fusion:
-            frames = self.fusion(frames, objects)
+    def forward(self, inputs: Tensor, mask: Tensor, objects: Memory | None) -> tuple[Tensor, Memory]:
+        """`inputs` [B, T, d] and `mask` [B, T] to frame features [B, T, d] and a memory."""
+        frames = self.fusion(inputs, objects) if self.fusion else inputs
         if self.bilstm:
             frames = self.bilstm(frames, mask)
-        frames = zero_padding(self.narrow(frames), mask)
-        nodes = self.dropout(frames + sinusoidal_positions(frames) if self.positions else frames)
-        return frames, self.latent(nodes, mask) if self.latent else Memory(nodes, mask)
+        if self.narrow:
+            frames = inputs + self.narrow(frames) if self.config.skips else self.narrow(frames)
+        placed = frames = zero_padding(frames, mask)
+        if self.config.positions:
+            placed = frames + self.position_gain * sinusoidal_positions(frames)
+        memory = Memory(self.dropout(placed), mask)
+        if not self.latent:
+            return frames, memory
+        nodes = self.latent(memory.values, mask)
+        if not self.config.skips:
+            return frames, nodes
+        return frames, Memory(torch.cat([nodes.values, memory.values], 1), torch.cat([nodes.mask, mask], 1))
 
 
 def _region_stream(config: LfanEncoder.Config, streams: Mapping[str, StreamShape]) -> str | None:

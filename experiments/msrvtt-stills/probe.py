@@ -1,0 +1,42 @@
+"""Look inside trained LFAN encoders, on their validation clips.
+
+    python experiments/msrvtt-stills/probe.py RUN [RUN ...]
+
+For each branch, it prints the mean cosine between one clip's latent nodes, and between its frames for
+comparison; and the size of the position code over that of the frame features.
+"""
+
+import sys
+from pathlib import Path
+
+import torch
+from torch.nn import functional as F
+
+from lfan.data.batches import stack_videos, to_device
+from lfan.models.layers.positions import sinusoidal_positions
+from lfan.runs.opening import open_run
+from lfan.runs.run import Run
+
+
+def mean_cosine(rows: torch.Tensor) -> float:
+    """Between different rows of each clip [B, K, d]."""
+    unit, count = F.normalize(rows, dim=-1), rows.shape[1]
+    return float((unit @ unit.mT)[:, ~torch.eye(count, dtype=torch.bool)].mean())
+
+
+for run in sys.argv[1:]:
+    _, _, captioner, corpus = open_run(Run(Path(run)), ["validation"], ["device=cpu"])
+    videos = stack_videos([corpus.reader.read(clip.store_id) for clip in corpus.splits["validation"]])
+    with torch.no_grad():
+        encoded, encoder = (
+            captioner.network.encode(to_device(videos, captioner.device)),
+            captioner.network.encoder,
+        )
+        of_branches = encoded.frames.values.split(encoder.config.width, dim=-1)
+        for name, branch, frames in zip(encoder.branch_names, encoder.branches, of_branches, strict=True):
+            nodes = encoded.memories[name].values[:, : encoder.config.latent_nodes]
+            code = branch.position_gain * sinusoidal_positions(frames)
+            print(
+                f"{run}, {name}: nodes {mean_cosine(nodes):.3f}, frames {mean_cosine(frames):.3f}, "
+                f"position code {float((code.square().mean() / frames.square().mean()).sqrt()):.2f}"
+            )
