@@ -133,8 +133,8 @@ def reason_of(error: Exception) -> str:
 def _with_seed(values: dict[str, Any], seed: int) -> dict[str, Any]:
     """`{seed}` in `start_from.run` lets each seed go on from a pretraining of its own."""
     match values.get("start_from"):
-        case {"run": str(run)} as start:
-            values = values | {"start_from": start | {"run": run.replace("{seed}", str(seed))}}
+        case {"run": str(run), **rest}:
+            values = values | {"start_from": {"run": run.replace("{seed}", str(seed)), **rest}}
     return values | {"seed": seed}
 
 
