@@ -45,6 +45,9 @@ def test_clip_gives_its_projected_image_embedding(features, middle_frame, tmp_pa
     config = transformers.CLIPConfig(text_config=TOWER, vision_config=VISION, projection_dim=12)
     model, processor = transformers.CLIPModel(config), transformers.CLIPImageProcessor(**CROP)
     found = features(type="transformers", model=save(tmp_path, model, processor))
+    processor = transformers.AutoImageProcessor.from_pretrained(
+        tmp_path
+    )  # it may resize with another library
     pooled = model.vision_model(**processor(middle_frame, return_tensors="pt")).pooler_output
     assert found.values == pytest.approx(model.visual_projection(pooled).detach().numpy(), abs=1e-5)
 

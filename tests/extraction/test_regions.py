@@ -81,7 +81,14 @@ def test_detr_boxes_are_the_libraries_own_in_order_of_confidence(features, middl
         "decoder_layers": 1,
     }
     config = transformers.DetrConfig(
-        backbone_config=backbone, num_queries=9, num_labels=1, init_std=0.5, **sizes
+        backbone=None,
+        use_timm_backbone=False,
+        use_pretrained_backbone=False,
+        backbone_config=backbone,
+        num_queries=9,
+        num_labels=1,
+        init_std=0.5,
+        **sizes,
     )
     model = transformers.DetrForObjectDetection(config).eval()
     processor = transformers.DetrImageProcessor(size={"shortest_edge": 48, "longest_edge": 80})

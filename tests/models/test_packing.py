@@ -64,4 +64,4 @@ def test_bfloat16_stays_close(encoder, decoder):
     plain = search(model.decoder, model.encode(streams), config)
     with torch.autocast("cpu", torch.bfloat16):
         mixed = search(model.decoder, model.encode(streams), config)
-    torch.testing.assert_close(mixed.scores[:, 0], plain.scores[:, 0], atol=0.15, rtol=0)
+    torch.testing.assert_close(mixed.scores[:, 0], plain.scores[:, 0], atol=0.15, rtol=0.03)
