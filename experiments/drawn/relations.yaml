@@ -14,6 +14,6 @@ model:
     bilstm_width: 32
     latent_nodes: 4
   decoder: {type: recurrent, width: 64, embedding_width: 16, attention_width: 32, dropout: 0}
-training: {epochs: 12, videos_per_batch: 32, lr: 6e-3, schedule: linear, warmup: 0.05, weight_decay: 0.05}
+training: {epochs: 24, videos_per_batch: 32, lr: 6e-3, schedule: linear, warmup: 0.05, weight_decay: 0.05}
 search: {beam: 1, max_tokens: 8}
 scoring: exact
