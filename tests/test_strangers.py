@@ -193,7 +193,7 @@ def test_fuzzed_records_of_a_run_give_their_kind_of_value_or_a_message(run, name
 
 
 def test_a_fuzzed_config_gives_an_experiment_or_a_message(run):
-    fuzz(run.config, damaged_copies(run.config.read_bytes(), 30, YAML_PIECES), lambda: run.experiment([]))
+    fuzz(run.config, damaged_copies(run.config.read_bytes(), 150, YAML_PIECES), lambda: run.experiment([]))
 
 
 def test_a_fuzzed_training_state_is_whole_or_refused(run):

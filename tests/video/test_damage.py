@@ -24,7 +24,8 @@ def clip(tmp_path):
 def test_one_damaged_frame_is_read_with_one_warning(clip, caplog, lost):
     video = Video(wreck(clip, [lost]))
     assert sampled(video, 3) == sampled(video, 3) == pytest.approx([5, 15, 25], abs=1)
-    (warning,) = caplog.messages
+    # Older torchvision switches FFmpeg's own log on.
+    (warning,) = [record.getMessage() for record in caplog.records if record.name.startswith("lfan")]
     assert f"clip.mp4: 1 of its frames cannot be decoded, the first at {lost / 10} s" in warning
     assert lfan.inspect(clip)["problems"] == [warning]
 

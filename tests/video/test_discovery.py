@@ -28,7 +28,7 @@ def write_pictures(folder, names, sizes=((64, 48),), minutes_apart=None):
         exif = Image.Exif()
         if minutes_apart is not None:
             taken = f"2020:07:01 12:{number * minutes_apart:02}:00"
-            exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = taken
+            exif[ExifTags.IFD.Exif] = {ExifTags.Base.DateTimeOriginal: taken}
         Image.new("RGB", sizes[number % len(sizes)]).save(folder / f"{name}.jpg", exif=exif)
 
 
