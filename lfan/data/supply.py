@@ -65,8 +65,8 @@ class StoreSupply:
         homes, reused = self._folders() if stored else (set(), set())
         ambiguous = []
         for name in stored:
-            entries, recorded = self.held.sources(name), self.recorded.get(name)
-            own = [each for each in entries if self._is_own(each, homes)]
+            recorded = self.recorded.get(name)
+            own = [each for each in self.held.sources(name) if self._is_own(each, homes)]
             entries = [each for each in own if each.fingerprint == recorded]
             if not entries and (recorded is None or (self.videos and recorded != MISSING)):
                 entries = [each for each in own if Path(each.path).parent not in reused]

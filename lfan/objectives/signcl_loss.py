@@ -3,7 +3,7 @@
 This file needs nothing but torch.
 """
 
-from typing import Literal, get_args
+from typing import Literal
 
 import torch
 from torch import Tensor
@@ -31,7 +31,7 @@ def signcl_loss(
     `scaled` is `paper` in units of each clip's spread, with a threshold of one spread and a gap of one token.
     Each anchor draws up to `negatives` without replacement; one that has none keeps its positive term.
     """
-    if variant not in get_args(Variant):
+    if variant not in USUAL_THRESHOLD:
         raise ValueError(f"variant must be 'scaled', 'paper' or 'official', not {variant!r}")
     official, order = variant == "official", 1 if variant == "official" else 2
     features = features.float().masked_fill(~mask[..., None], 0)
@@ -71,9 +71,8 @@ def anchors_and_negatives(
     index = torch.arange(mask.shape[1], device=mask.device)
     anchors = candidates = anchor_frames(mask, variant)
     if variant == "scaled":
-        gaps = (frames / words).clamp(
-            min=1
-        )  # frames further apart than a sign is long are of different signs
+        # Frames that are further apart than a sign is long belong to different signs.
+        gaps = (frames / words).clamp(min=1)
     elif variant == "paper":
         gaps = 2 * (23 * frames / (10 * words)).clamp(min=10)
     else:

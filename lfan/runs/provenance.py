@@ -36,13 +36,8 @@ class Provenance(BaseModel):
             ).trained_on
         distinct = {each.model_dump_json(): each for each in trained_on}
         found = {clip.video_id for clips in plan.splits.values() for clip in clips}
-        annotated = (clip for clips in plan.annotated.values() for clip in clips)
-        missing = {
-            name: MISSING
-            for clip in annotated
-            for name in names_of(clip, plan.id_map)
-            if clip.video_id not in found
-        }
+        skipped = (clip for clips in plan.annotated.values() for clip in clips if clip.video_id not in found)
+        missing = {name: MISSING for clip in skipped for name in names_of(clip, plan.id_map)}
         return cls(fingerprints=missing | plan.supply.fingerprints, trained_on=list(distinct.values()))
 
     @classmethod

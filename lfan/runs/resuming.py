@@ -17,7 +17,7 @@ from lfan.io.files import exclusive, remove_partial_files, write_json, write_tex
 from lfan.runs.experiment import Experiment
 from lfan.runs.provenance import Provenance
 from lfan.runs.run import FORMAT_VERSION, HEADER, Run
-from lfan.runs.saved_model import MODEL_FOLDER, WEIGHTS, SavedModel
+from lfan.runs.saved_model import MODEL_FOLDER, WEIGHTS, read_description
 from lfan.runtime import processes
 from lfan.runtime.errors import LfanError
 
@@ -35,7 +35,7 @@ def with_earlier_defaults(experiment: Experiment, run: Run | None = None) -> Exp
         return with_defaults_of(experiment, run.started_with())
     if (start := experiment.start_from) and "encoder" in start.parts:
         with suppress(LfanError):  # `check_sources` reports it
-            return with_defaults_of(experiment, SavedModel.read(Path(start.run)).description)
+            return with_defaults_of(experiment, read_description(Path(start.run)))
     return experiment
 
 

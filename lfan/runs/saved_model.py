@@ -53,16 +53,7 @@ class SavedModel:
     @classmethod
     def read(cls, path: Path) -> Self:
         """From a run, or from a copy of its model folder."""
-        folder = path if (path / DESCRIPTION).is_file() else path / MODEL_FOLDER
-        if not (folder / DESCRIPTION).is_file():
-            raise LfanError(
-                f"{path} holds no trained model. Name a run that has finished an epoch, or its "
-                f"`{MODEL_FOLDER}` folder."
-            )
-        header = read_versioned(folder / DESCRIPTION, "model", FORMAT_VERSION)
-        description = with_former_defaults(
-            ModelDescription.parse(header | {"format_version": FORMAT_VERSION}, folder / DESCRIPTION)
-        )
+        folder, description = _folder_of(path), read_description(path)
         vocabulary = Vocabulary.load(folder / VOCABULARY)
         bank = Bank.read(folder) if description.model.retrieval else None
         with reading_tensors(folder / RARITY) as counts:
@@ -71,3 +62,20 @@ class SavedModel:
             if broken := [name for name, tensor in weights.items() if tensor.isnan().any()]:
                 raise ValueError(f"{broken[0]} holds NaN")
         return cls(description, vocabulary, rarity, bank, current_weight_names(weights), folder)
+
+
+def read_description(path: Path) -> ModelDescription:
+    """Of a run or a model folder, without loading its weights."""
+    file = _folder_of(path) / DESCRIPTION
+    header = read_versioned(file, "model", FORMAT_VERSION)
+    return with_former_defaults(ModelDescription.parse(header | {"format_version": FORMAT_VERSION}, file))
+
+
+def _folder_of(path: Path) -> Path:
+    folder = path if (path / DESCRIPTION).is_file() else path / MODEL_FOLDER
+    if not (folder / DESCRIPTION).is_file():
+        raise LfanError(
+            f"{path} holds no trained model. Name a run that has finished an epoch, or its "
+            f"`{MODEL_FOLDER}` folder."
+        )
+    return folder
