@@ -7,7 +7,7 @@ from lfan.metrics import SCORERS
 from lfan.metrics.intervals import interval
 
 
-@pytest.mark.parametrize("name", ["coco", "sacrebleu"])
+@pytest.mark.parametrize("name", SCORERS)
 def test_the_rows_add_up_to_the_scorers_own_figures(name):
     chance = random.Random(0)
 
