@@ -107,6 +107,7 @@ class Featurizer:
             torch.default_generator.manual_seed(0)
             extractor = EXTRACTORS[config.type](config)
         self._extractors[name] = extractor.to(self.device).eval()
+        extractor.placed_on(self.device)
         return extractor
 
     @torch.inference_mode()

@@ -10,6 +10,7 @@ EXTRACTORS = PartTable(
         "timm": "lfan.extraction.extractors.timm_image:TimmImage",
         "transformers": "lfan.extraction.extractors.transformers_image:TransformersImage",
         "xclip": "lfan.extraction.extractors.xclip:XClip",
+        "siglip": "lfan.extraction.extractors.siglip:Siglip",
         "i3d": "lfan.extraction.extractors.i3d:I3DMotion",
         "difference": "lfan.extraction.extractors.difference:FrameDifference",
         "thumbnail": "lfan.extraction.extractors.pixels:Thumbnail",

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
+import torch
 from PIL.Image import Image
 from pydantic import Field
 from torch import Tensor, nn
@@ -52,6 +53,9 @@ class Extractor(nn.Module):
     @classmethod
     def _published_files(cls, config: Any) -> list[Path]:
         return []
+
+    def placed_on(self, device: torch.device) -> None:
+        """Called once the weights are on their device, for any change that suits it."""
 
     def prepare(self, frame: Image) -> Tensor:
         """Preprocess one upright RGB frame to [3, H, W]."""

@@ -9,7 +9,7 @@ from PIL.Image import Image
 from torch import Tensor
 
 from lfan.extraction.extractors.base import Extractor
-from lfan.extraction.extractors.weights import RANDOM, HubModel, hub_weight_files, loading
+from lfan.extraction.extractors.weights import RANDOM, HubModel, hub_weight_files, loading_from_hub
 from lfan.runtime.errors import some_of
 
 # A model's config can name code in two ways: as its own classes, and as a Hub kernel for its attention.
@@ -58,14 +58,10 @@ def hub_loading(model: str) -> Iterator[None]:
     """Hides the load report, whose unused keys are harmless. Download bars stay."""
     from transformers.utils import logging
 
-    remedy = (
-        f"Check the name and the connection. Offline, run `hf download {model}` on a connected machine and "
-        "copy its Hugging Face cache (HF_HOME) here, or set `model` to a folder that holds those files."
-    )
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()
     try:
-        with loading(model, remedy):
+        with loading_from_hub(model):
             yield
     finally:
         logging.set_verbosity(verbosity)

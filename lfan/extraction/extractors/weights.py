@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
@@ -51,6 +51,14 @@ def loading(what: str, remedy: str) -> Iterator[None]:
     except Exception as error:
         cause = " ".join(str(error).split())[:300] or type(error).__name__
         raise LfanError(f"Cannot load the weights of {what} ({cause}). {remedy}") from error
+
+
+def loading_from_hub(model: str) -> AbstractContextManager[None]:
+    remedy = (
+        f"Check the name and the connection. Offline, run `hf download {model}` on a connected machine and "
+        "copy its Hugging Face cache (HF_HOME) here, or set `model` to a folder that holds those files."
+    )
+    return loading(model, remedy)
 
 
 def local_file(source: str) -> Path:
