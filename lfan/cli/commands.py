@@ -1,7 +1,6 @@
 """Each command is one call into the public interface, and a way to print its result."""
 
 import logging
-import signal
 from dataclasses import asdict
 from importlib.metadata import version
 from itertools import islice
@@ -19,7 +18,6 @@ from lfan.cli.options import (
     Device,
     Encoding,
     Meteor,
-    Model,
     Overrides,
     Plugins,
     Set,
@@ -29,6 +27,7 @@ from lfan.cli.options import (
 )
 from lfan.cli.output import print_json, print_scores
 from lfan.cli.scoring import compare, score
+from lfan.cli.serve import serve
 from lfan.data.annotations.records import as_prediction_list
 from lfan.io.files import write_json
 from lfan.runtime import processes
@@ -230,22 +229,7 @@ def report(
     )
 
 
-@app.command()
-def serve(
-    model: Model = None,
-    overrides: Overrides = None,
-    settings: Set = None,
-    plugins: Plugins = None,
-    host: Annotated[str, Option(help="0.0.0.0 opens the page to the network, with no login.")] = "127.0.0.1",
-    port: Annotated[int, Option(min=1, max=65535, help="The port to listen on.")] = 7860,
-    max_upload_mb: Annotated[int, Option(min=1, help="The largest video accepted.")] = 200,
-    device: Device = "auto",
-) -> None:
-    """Serve a page that captions the videos dropped into it."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the uploads are still deleted
-    lfan.serve(
-        model, joined(overrides, settings), host=host, port=port, max_upload_mb=max_upload_mb, device=device
-    )
+app.command()(serve)
 
 
 @app.command()

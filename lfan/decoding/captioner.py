@@ -31,6 +31,8 @@ class Candidate:
     text: str
     tokens: tuple[int, ...]
     score: float
+    confidence: float | None = None  # from 0 to 1, where the model has been calibrated
+    blank: bool = False  # the picture shows no scene, and `text` says so
 
 
 @dataclass

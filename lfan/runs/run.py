@@ -44,6 +44,10 @@ class _Metrics(BaseModel):
     test: dict[str, int | float | str | None]
 
 
+class _Baselines(BaseModel):
+    baselines: dict[str, _Metrics] = {}
+
+
 class _TimedEpoch(BaseModel):
     seconds: float
 
@@ -109,6 +113,10 @@ class Run:
     def scores(self) -> dict[str, Scores]:
         """By split."""
         return dict(read_json_as(self.metrics, _Metrics))
+
+    def baselines(self) -> dict[str, dict[str, Scores]]:
+        """By baseline (`constant`, `nearest`, `start`) and split. An older run has none."""
+        return {name: dict(each) for name, each in read_json_as(self.metrics, _Baselines).baselines.items()}
 
     def epoch_seconds(self) -> list[float]:
         return [epoch.seconds for epoch in read_json_as(self.history, list[_TimedEpoch])]
