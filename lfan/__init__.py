@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 from lfan.runtime.errors import LfanError
 
 if TYPE_CHECKING:
-    from lfan.apps.captioner import Alternative, Captioner
+    from lfan.apps.captioner import Captioner
     from lfan.apps.density.pipeline import density
     from lfan.apps.inspection import inspect
     from lfan.apps.pages.demo import serve
     from lfan.apps.pages.report import report
+    from lfan.apps.results import Alternative, CaptionResult
     from lfan.apps.sharing.push import push
     from lfan.apps.subtitles import Segment, to_srt, to_vtt
     from lfan.apps.sweeps.pipeline import sweep
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Alternative",
+    "CaptionResult",
     "Captioner",
     "LfanError",
     "Segment",
@@ -50,7 +52,8 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Alternative": "lfan.apps.captioner",
+    "Alternative": "lfan.apps.results",
+    "CaptionResult": "lfan.apps.results",
     "Captioner": "lfan.apps.captioner",
     "Segment": "lfan.apps.subtitles",
     "VideoError": "lfan.video.reader",

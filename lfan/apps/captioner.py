@@ -1,12 +1,15 @@
 """Raw video to text."""
 
-import logging
-from collections.abc import Sequence
-from dataclasses import dataclass
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from lfan.apps.subtitles import Segment, merge_repeats
+from lfan.apps.ranking import BATCH_SIZE, Outcome, Ranker, rank_in_batches
+from lfan.apps.results import Alternative, CaptionResult, result_of
+from lfan.apps.segments import Progress, caption_shots
+from lfan.apps.subtitles import Segment
 from lfan.decoding.captioner import Candidate
 from lfan.extraction.digests import weights_digests
 from lfan.extraction.featurizer import Featurizer, PreparedVideo
@@ -15,21 +18,10 @@ from lfan.runs.pretrained import load_model
 from lfan.runs.saved_model import SavedModel
 from lfan.runtime.devices import pick_device
 from lfan.runtime.errors import LfanError
-from lfan.runtime.progress import track
+from lfan.runtime.prefetch import read_ahead
 from lfan.structures import Features
-from lfan.video.excerpts import Excerpt
-from lfan.video.frame_folder import open_video
+from lfan.video.inputs import VideoInput, open_input, require_range
 from lfan.video.reader import Video, VideoError
-
-log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Alternative:
-    """`score` orders one video's captions: a log-probability, or under consensus search an agreement."""
-
-    caption: str
-    score: float
 
 
 class VideoModel:
@@ -50,8 +42,11 @@ class VideoModel:
         description = model.description
         description.require_same_weights(weights_digests(self.featurizer.recipe, description.weights_digests))
 
+    def prepare(self, video: Video) -> PreparedVideo:
+        return self.featurizer.read(video, self.streams)
+
     def features(self, video: Video) -> dict[str, Features]:
-        return self._run(self.featurizer.read(video, self.streams))
+        return self._run(self.prepare(video))
 
     def _run(self, prepared: PreparedVideo) -> dict[str, Features]:
         features = self.featurizer.run(prepared)
@@ -66,29 +61,34 @@ class VideoModel:
     def rank(self, features: dict[str, Features]) -> list[Candidate]:
         return self.captioner.rank([features], self.search)[0]
 
-    def segments(self, video: Video) -> list[Segment]:
-        from lfan.video.shots import find_spans  # it brings OpenCV
+    def rank_prepared(self, videos: Iterable[PreparedVideo]) -> list[Outcome]:
+        features: list[dict[str, Features] | VideoError] = []
+        for prepared in videos:
+            try:
+                features.append(self._run(prepared))
+            except VideoError as error:
+                features.append(error)
+        usable = [each for each in features if not isinstance(each, VideoError)]
+        ranked = iter(self.captioner.rank(usable, self.search))
+        return [each if isinstance(each, VideoError) else next(ranked) for each in features]
 
-        spans = [(video.start + start, video.start + end) for start, end in find_spans(video)]
-        shots = [Excerpt(video, *span) for span in spans]
-        readings = self.featurizer.read_clips(shots, [self.streams] * len(shots))
-        segments, errors = [], []
-        for _, (number, prepared) in zip(track(spans, f"Shots of {video.path.name}"), readings, strict=True):
-            start, end = (round(time, 3) for time in spans[number])
-            if isinstance(prepared, VideoError):
-                log.warning("No caption from %.1f to %.1f s of %s", start, end, prepared)
-                errors.append(prepared)
-            else:
-                segments.append(Segment(start, end, self.rank(self._run(prepared))[0].text))
-        if not segments:
-            raise errors[0]
-        return merge_repeats(segments)
+    def segments(self, video: Video, progress: Progress | None = None) -> list[Segment]:
+        return caption_shots(
+            self,
+            video,
+            progress,
+            lambda shots: self.featurizer.read_clips(shots, [self.streams] * len(shots)),
+        )
 
 
 class Captioner:
-    """Captions video files. Make one with `from_pretrained`. A file that can't be read raises VideoError."""
+    """Captions videos. Make one with `from_pretrained`.
 
-    def __init__(self, model: VideoModel) -> None:
+    A video is a path, bytes, a binary file, a still picture, or frames as arrays or PIL pictures. One that
+    can't be read raises VideoError. `start` and `end` choose a part, in seconds on the player's clock.
+    """
+
+    def __init__(self, model: Ranker[Any]) -> None:
         self._model = model
 
     @classmethod
@@ -101,14 +101,64 @@ class Captioner:
         """
         return cls(VideoModel(load_model(path_or_id, overrides), device))
 
-    def caption(self, video: str | Path) -> str:
-        return self.alternatives(video)[0].caption
+    def caption(self, video: VideoInput, *, start: float | None = None, end: float | None = None) -> str:
+        return self.alternatives(video, start=start, end=end)[0].caption
 
-    def alternatives(self, video: str | Path) -> list[Alternative]:
+    def alternatives(
+        self, video: VideoInput, *, start: float | None = None, end: float | None = None
+    ) -> list[Alternative]:
         """Every distinct caption that the search found, best first."""
-        ranked = self._model.rank(self._model.features(open_video(Path(video))))
-        return [Alternative(candidate.text, candidate.score) for candidate in ranked]
+        with open_input(video, start, end) as opened:
+            (outcome,) = self._model.rank_prepared([self._model.prepare(opened)])
+        if isinstance(outcome, VideoError):
+            raise outcome
+        return result_of(outcome).alternatives
 
-    def segments(self, video: str | Path) -> list[Segment]:
-        """A caption for each shot. Long shots are split, and neighbours with the same caption merged."""
-        return self._model.segments(open_video(Path(video)))
+    def caption_many(
+        self,
+        videos: Iterable[VideoInput],
+        *,
+        batch_size: int = BATCH_SIZE,
+        start: float | None = None,
+        end: float | None = None,
+    ) -> Iterator[CaptionResult]:
+        """A result for each video, in order. One that can't be read has an `error`, and the rest go on.
+
+        `videos` is taken lazily: a batch, and two more that a thread decodes meanwhile.
+        """
+        require_range(start, end)
+        if batch_size < 1:
+            raise LfanError(f"batch_size must be at least 1, not {batch_size}.")
+        if isinstance(videos, str | bytes | os.PathLike) or hasattr(videos, "read"):
+            raise LfanError("caption_many takes several videos. Put this one in a list, or call `caption`.")
+
+        def prepare(video: VideoInput) -> Any:
+            try:
+                with open_input(video, start, end) as opened:
+                    return self._model.prepare(opened)
+            except VideoError as error:
+                return error
+
+        def results() -> Iterator[CaptionResult]:
+            prepared = read_ahead(prepare, videos, keeps=lambda it: isinstance(it, str | bytes | os.PathLike))
+            with closing(prepared):
+                yield from map(result_of, rank_in_batches(self._model, prepared, batch_size))
+
+        return results()
+
+    def segments(
+        self,
+        video: VideoInput,
+        *,
+        start: float | None = None,
+        end: float | None = None,
+        progress: Progress | None = None,
+    ) -> list[Segment]:
+        """A caption for each shot that isn't blank. Long shots are split, and equal neighbours merged.
+
+        `progress` is called with the fraction done. An exception that it raises cancels the work.
+        """
+        with open_input(video, start, end) as opened:
+            if isinstance(self._model, VideoModel):
+                return self._model.segments(opened, progress)
+            return caption_shots(self._model, opened, progress)

@@ -5,7 +5,7 @@ import mimetypes
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import av
 from av.container import InputContainer
@@ -34,6 +34,10 @@ class VideoError(LfanError):
 
     def __init__(self, path: Path, reason: str) -> None:
         super().__init__(f"{path}: {reason}")
+        self.path, self.reason = path, reason
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.path, self.reason)
 
 
 def check_frame_size(path: Path, width: int, height: int) -> None:
@@ -46,13 +50,15 @@ def check_frame_size(path: Path, width: int, height: int) -> None:
 
 
 @contextmanager
-def open_track(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
-    """FFmpeg's errors inside the block become VideoErrors."""
-    if not path.is_file():  # FFmpeg would wait for ever on a pipe
+def open_track(path: Path, content: IO[bytes] | None = None) -> Iterator[tuple[InputContainer, VideoStream]]:
+    """FFmpeg's errors inside the block become VideoErrors. With `content`, `path` only names it."""
+    if content is not None:
+        content.seek(0)
+    elif not path.is_file():  # FFmpeg would wait for ever on a pipe
         raise VideoError(path, "there is no such file. Check the path.")
     try:
         # An absolute path keeps FFmpeg from reading a name such as `http:x.mp4` as a protocol.
-        with av.open(str(path.absolute()), **_OPENING) as container:
+        with av.open(str(path.absolute()) if content is None else content, "r", **_OPENING) as container:
             yield container, _main_track(path, container)
     except av.FFmpegError as error:
         raise VideoError(path, _reason(path, error)) from error

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lfan.runtime.errors import LfanError, some_of
-from lfan.video.frame_folder import FPS, numbered_pictures, why_not_frames
+from lfan.video.frame_folder import numbered_pictures, why_not_frames
+from lfan.video.pictures import FPS
 
 VIDEO_SUFFIXES = frozenset(
     {".3g2", ".3gp", ".asf", ".avi", ".divx", ".dv", ".f4v", ".flv", ".gif", ".ivf", ".m2t", ".m2ts", ".m4v"}

@@ -3,21 +3,19 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
-from itertools import groupby, pairwise
+from itertools import pairwise
 from pathlib import Path
 
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image
 
-from lfan.video.container import VideoError, check_frame_size
-from lfan.video.reader import TIME_SLACK, Video, VideoInfo
+from lfan.video.container import VideoError
+from lfan.video.pictures import PICTURE_FORMATS, Pictures, read_picture
+from lfan.video.reader import Video
 
-FPS = 25  # pictures carry no times
 PICTURE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".webp"})
-# Pillow picks a decoder by content. Unrestricted, it would run Ghostscript on a PostScript file.
-PICTURE_FORMATS = ("BMP", "JPEG", "PNG", "WEBP")
 PICTURES_CHECKED = 4  # at each end of a folder, to tell frames from photos
 
 
@@ -57,47 +55,16 @@ def why_not_frames(pictures: Sequence[Path]) -> str | None:
     return None
 
 
-class FrameFolder(Video):
+class FrameFolder(Pictures):
     def __init__(self, path: Path) -> None:
-        self.path = path
-        self.pictures = numbered_pictures(path)
-        if not self.pictures:
+        super().__init__(path, files := numbered_pictures(path))
+        if not files:
             raise VideoError(path, "it is a folder without numbered pictures. Name a video file.")
-        if reason := why_not_frames(self.pictures):
+        if reason := why_not_frames(files):
             self._warn(f"its pictures are read as one video's frames, although {reason}.")
-        self.duration = len(self.pictures) / FPS
-
-    def frames_or_errors_at(
-        self, times: Iterable[float]
-    ) -> Iterator[tuple[Image.Image | VideoError, list[float]]]:
-        size = self._read(0).size
-        for index, served in groupby(sorted(set(times)), key=self._shown_at):
-            frame: Image.Image | VideoError
-            try:
-                frame = self._read(index).resize(size)
-            except VideoError as error:
-                frame = error
-            yield frame, list(served)
-
-    def info(self) -> VideoInfo:
-        return VideoInfo(len(self.pictures), self.duration, *self._read(0).size)
-
-    def _shown_at(self, time: float) -> int:
-        return min(max(math.floor((time + TIME_SLACK) * FPS), 0), len(self.pictures) - 1)
 
     def _read(self, index: int) -> Image.Image:
-        file = self.pictures[index]
-        try:
-            with Image.open(file, formats=PICTURE_FORMATS) as picture:
-                check_frame_size(self.path, *picture.size)
-                upright = ImageOps.exif_transpose(picture)
-            if upright.mode.startswith("I"):  # Pillow would clip 16-bit grey to white
-                upright = upright.point(lambda value: value / 257)
-            return upright.convert("RGB")
-        except VideoError:
-            raise
-        except Exception as error:  # each of Pillow's readers fails in its own way
-            raise VideoError(self.path, f"{file.name} cannot be read ({error}). Replace it.") from error
+        return read_picture(self.path, self.pictures[index], self.pictures[index].name)
 
 
 def open_video(path: Path) -> Video:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby, islice
 from pathlib import Path
+from typing import IO
 
 import av
 import numpy as np
@@ -42,8 +43,9 @@ class Video:
     start = 0.0  # when a player shows the first frame, which is later if the sound begins before it
     warnings: tuple[str, ...] = ()  # faults that reading has met and got past
 
-    def __init__(self, path: Path) -> None:
-        self.path, self._timeline = path, timeline.scan(path)
+    def __init__(self, path: Path, content: IO[bytes] | None = None) -> None:
+        """With `content`, a seekable file, `path` only names it in messages."""
+        self.path, self._content, self._timeline = path, content, timeline.scan(path, content)
         self.start, self.duration = self._timeline.start, self._timeline.duration
 
     def instants(self, count: int) -> np.ndarray:
@@ -87,7 +89,7 @@ class Video:
 
     def _decode(self, damage: Damage) -> Iterator[tuple[av.VideoFrame, float, float]]:
         """Yield each frame, the time at which the next replaces it, and its pixels' width over height."""
-        with open_track(self.path) as (container, track):
+        with open_track(self.path, self._content) as (container, track):
             pixel_aspect, usual_length = float(track.sample_aspect_ratio or 1), timeline.frame_length(track)
             shown, zero, time = None, None, -usual_length
             for frame in self._decodable_frames(container, track, damage):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 import av
 from av.container import InputContainer
@@ -31,10 +32,10 @@ class Timeline:
     unusable_packets: int  # at the beginning of the track; they depend on a keyframe that was cut off
 
 
-def scan(path: Path) -> Timeline:
+def scan(path: Path, content: IO[bytes] | None = None) -> Timeline:
     first, end, file_start, file_end = math.inf, -math.inf, math.inf, 0.0
     count, keyframe, ends_inside_packet = 0, None, False
-    with open_track(path) as (container, track):
+    with open_track(path, content) as (container, track):
         usual_length = frame_length(track)
         for packet in packets(container, track):
             ends_inside_packet = packet.is_corrupt if packet.size else ends_inside_packet
@@ -56,7 +57,9 @@ def scan(path: Path) -> Timeline:
     if promised and (ends_inside_packet or file_end < 0.9 * promised - 0.5):
         raise VideoError(path, f"it is cut short, at {file_end:.1f} of {promised:.1f} seconds.")
 
-    unusable, first_whole = (0, None) if keyframe and keyframe[0] == 0 else _first_whole_frame(path, keyframe)
+    unusable, first_whole = (
+        (0, None) if keyframe and keyframe[0] == 0 else _first_whole_frame(path, content, keyframe)
+    )
     if first_whole is not None and first < first_whole < end:
         first = first_whole
     # A player's clock starts with the first sound or picture. Samples before zero only prime a decoder.
@@ -134,12 +137,14 @@ def _promised_duration(container: InputContainer, track: VideoStream) -> float:
     return (container.duration or 0) / av.time_base
 
 
-def _first_whole_frame(path: Path, keyframe: tuple[int, float | None] | None) -> tuple[int, float | None]:
+def _first_whole_frame(
+    path: Path, content: IO[bytes] | None, keyframe: tuple[int, float | None] | None
+) -> tuple[int, float | None]:
     """For a track that doesn't open with a keyframe: the packets to skip, and the first good frame's time.
 
     Some decoders wait for the first `keyframe`, and others draw the frames before it on grey.
     """
-    with open_track(path) as (container, track):
+    with open_track(path, content) as (container, track):
         for packet in (each for each in packets(container, track) if each.stream.index == track.index):
             try:
                 frames = track.decode(packet)
