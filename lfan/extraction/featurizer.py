@@ -64,7 +64,7 @@ class Featurizer:
         }
         finished: list[int] = []
         for frame, served in frames_of_clips(clips, waiting):
-            # Clips are released one frame late, so that the last waits until the whole file has been checked.
+            # Clips are released one frame late, so that the last waits until a damaged file has been read on.
             yield from ((number, reading.pop(number)) for number in finished)
             served, finished = {number: served[number] for number in served if number in reading}, []
             if isinstance(frame, VideoError):

@@ -1,4 +1,4 @@
-"""The one video reader: upright frames at chosen times, from a single decoding pass."""
+"""The one video reader: upright frames at chosen times, in one pass that skips what it can."""
 
 import logging
 import math
@@ -18,6 +18,7 @@ from PIL.Image import Image
 from lfan.video import timeline
 from lfan.video.container import VideoError, open_track
 from lfan.video.damage import Damage
+from lfan.video.seeking import CannotSeek, needed_frames
 from lfan.video.upright import Upright
 
 __all__ = ["TIME_SLACK", "Video", "VideoError", "VideoInfo"]
@@ -41,6 +42,7 @@ class Video:
     """A video file. Times are in seconds from its first frame."""
 
     start = 0.0  # when a player shows the first frame, which is later if the sound begins before it
+    seeks = True  # until the file turns out not to allow it
     warnings: tuple[str, ...] = ()  # faults that reading has met and got past
 
     def __init__(self, path: Path, content: IO[bytes] | None = None) -> None:
@@ -64,8 +66,20 @@ class Video:
 
     def frames_or_errors_at(self, times: Iterable[float]) -> Iterator[tuple[Image | VideoError, list[float]]]:
         """As `frames_at`, but a damaged stretch yields an error in place of its frames."""
-        waiting, damage, upright = deque(sorted(set(times))), Damage(), None
-        for frame, shown_until, pixel_aspect in self._decode(damage):
+        waiting = deque(sorted(set(times)))
+        if self.seeks:
+            try:
+                yield from self._serve(waiting, seeking=True)
+            except CannotSeek:
+                self.seeks = False
+        if not self.seeks:
+            yield from self._serve(waiting, seeking=False)
+
+    def _serve(
+        self, waiting: deque[float], seeking: bool
+    ) -> Iterator[tuple[Image | VideoError, list[float]]]:
+        damage, upright = Damage(), None
+        for frame, shown_until, pixel_aspect in self._decode(damage, waiting if seeking else None):
             upright = upright or Upright(self.path, frame, pixel_aspect, self._warn)
             due = []
             while waiting and waiting[0] + TIME_SLACK < shown_until:
@@ -76,6 +90,8 @@ class Video:
                     f"it is damaged at {self.start + served[0]:.1f} s, where it is sampled. Copy it again."
                 )
                 yield VideoError(self.path, reason) if is_spoilt else upright(frame), served
+            if not waiting and not damage.lost_times:  # a damaged file is read on, to count what is lost
+                return
 
     def info(self) -> VideoInfo:
         """Counts and sizes as decoded, since headers can be wrong or empty."""
@@ -87,14 +103,19 @@ class Video:
             self.warnings += (message,)
             log.warning("%s", message)
 
-    def _decode(self, damage: Damage) -> Iterator[tuple[av.VideoFrame, float, float]]:
+    def _decode(
+        self, damage: Damage, only_for: deque[float] | None = None
+    ) -> Iterator[tuple[av.VideoFrame, float, float]]:
         """Yield each frame, the time at which the next replaces it, and its pixels' width over height."""
         with open_track(self.path, self._content) as (container, track):
             pixel_aspect, usual_length = float(track.sample_aspect_ratio or 1), timeline.frame_length(track)
             shown, zero, time = None, None, -usual_length
-            for frame in self._decodable_frames(container, track, damage):
-                # AVI stores no presentation times, and FFmpeg's guesses are out of order for B-frames.
-                ticks = frame.dts if container.format.name == "avi" else frame.pts
+            if only_for is None:
+                frames = self._decodable_frames(container, track, damage)
+            else:
+                frames = needed_frames(container, track, self._timeline, only_for)
+            for frame in frames:
+                ticks = timeline.frame_ticks(container, frame)
                 if ticks is None or track.time_base is None:
                     time += usual_length
                 else:
@@ -118,9 +139,8 @@ class Video:
     ) -> Iterator[av.VideoFrame]:
         """Packets that fail are noted in `damage`."""
         usual_length, first = timeline.frame_length(track), self._timeline.first
-        of_track = (each for each in timeline.packets(container, track) if each.stream.index == track.index)
         time = -usual_length
-        for packet in islice(of_track, self._timeline.unusable_packets, None):
+        for packet in islice(timeline.track_packets(container, track), self._timeline.unusable_packets, None):
             stamped = timeline.seconds(packet)
             time = time + usual_length if stamped is None else stamped - first
             try:

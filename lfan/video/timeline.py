@@ -1,11 +1,12 @@
 """When a file's frames are shown. This is read from its packets, since headers can be wrong or empty."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import av
 from av.container import InputContainer
@@ -20,6 +21,15 @@ LONGEST_PAUSE = 10.0
 # Recordings in these formats can be joined byte by byte, and each brings its own clock.
 JOINABLE = (*BROADCAST, "flv", "matroska,webm")
 CLOCK_JITTER = 0.1  # seconds that a clock may step back without having restarted
+MP4 = "mov,mp4,m4a,3gp,3g2,mj2"
+REORDERING = 8  # frames by which the order stored is taken to differ from the order shown
+# Only this many frames and seconds are read at each end of a longer MP4. Its index vouches for the rest.
+END_FRAMES, END_SECONDS = 64, 2.0
+
+
+class Keyframe(NamedTuple):
+    number: int  # among the track's packets
+    time: float  # by the file's timestamps
 
 
 @dataclass(frozen=True)
@@ -30,18 +40,35 @@ class Timeline:
     start: float
     duration: float
     unusable_packets: int  # at the beginning of the track; they depend on a keyframe that was cut off
+    keyframes: tuple[Keyframe, ...]  # none for an MP4, which has its own index
+
+
+class _IndexMisleads(Exception):
+    pass
 
 
 def scan(path: Path, content: IO[bytes] | None = None) -> Timeline:
+    try:
+        return _scan(path, content, _packets_at_the_ends)
+    except _IndexMisleads:
+        return _scan(path, content, packets)
+
+
+def _scan(
+    path: Path, content: IO[bytes] | None, read: Callable[[InputContainer, VideoStream], Iterator[av.Packet]]
+) -> Timeline:
+    keyframes: list[Keyframe] = []
     first, end, file_start, file_end = math.inf, -math.inf, math.inf, 0.0
     count, keyframe, ends_inside_packet = 0, None, False
     with open_track(path, content) as (container, track):
-        usual_length = frame_length(track)
-        for packet in packets(container, track):
+        usual_length, is_indexed = frame_length(track), container.format.name == MP4
+        for packet in read(container, track):
             ends_inside_packet = packet.is_corrupt if packet.size else ends_inside_packet
             time, is_picture = seconds(packet), packet.stream.index == track.index
             if is_picture and packet.is_keyframe and keyframe is None:
                 keyframe = count, time
+            if is_picture and packet.is_keyframe and time is not None and not is_indexed:
+                keyframes.append(Keyframe(count, time))
             count += is_picture
             if time is None or packet.is_discard:
                 continue
@@ -62,8 +89,37 @@ def scan(path: Path, content: IO[bytes] | None = None) -> Timeline:
     )
     if first_whole is not None and first < first_whole < end:
         first = first_whole
+    if any(one.time >= following.time for one, following in pairwise(keyframes)):
+        keyframes.clear()
     # A player's clock starts with the first sound or picture. Samples before zero only prime a decoder.
-    return Timeline(first, max(0.0, first - max(0.0, file_start)), end - first, unusable)
+    return Timeline(first, max(0.0, first - max(0.0, file_start)), end - first, unusable, (*keyframes,))
+
+
+def _packets_at_the_ends(container: InputContainer, track: VideoStream) -> Iterator[av.Packet]:
+    """As `packets`, but without the middle of a long MP4."""
+    index, all_packets = track.index_entries, packets(container, track)
+    if container.format.name != MP4 or len(index) < 4 * END_FRAMES or not index[0].is_keyframe:
+        yield from all_packets
+        return
+    margin, last = round(END_SECONDS / (track.time_base or 1)), index[-1]
+    # Reading may move the entries, before PyAV 18.
+    last_place, is_edited = (last.pos, last.size), last.is_discard
+    tail_start = min(index[-END_FRAMES].timestamp, last.timestamp - margin)
+    head_end = max(index[END_FRAMES].timestamp, max(index[0].timestamp, 0) + margin)
+    for packet in all_packets:
+        yield packet
+        if packet.stream.index == track.index and (packet.dts or 0) >= head_end:
+            break
+    try:
+        container.seek(tail_start, stream=track)
+    except av.FFmpegError as error:
+        raise _IndexMisleads from error
+    is_whole = False
+    for packet in packets(container, track):
+        is_whole |= (packet.pos, packet.size) == last_place
+        yield packet
+    if not is_whole or is_edited:  # it is cut short, or an edit hides its end
+        raise _IndexMisleads
 
 
 def frame_length(track: VideoStream) -> float:
@@ -72,6 +128,15 @@ def frame_length(track: VideoStream) -> float:
 
 def seconds(packet: av.Packet) -> float | None:
     return None if packet.pts is None or not packet.time_base else float(packet.pts * packet.time_base)
+
+
+def frame_ticks(container: InputContainer, frame: av.VideoFrame) -> int | None:
+    """AVI stores no presentation times, and FFmpeg's guesses are out of order for B-frames."""
+    return frame.dts if container.format.name == "avi" else frame.pts
+
+
+def track_packets(container: InputContainer, track: VideoStream) -> Iterator[av.Packet]:
+    return (packet for packet in packets(container, track) if packet.stream.index == track.index)
 
 
 def packets(container: InputContainer, track: VideoStream) -> Iterator[av.Packet]:
@@ -145,7 +210,7 @@ def _first_whole_frame(
     Some decoders wait for the first `keyframe`, and others draw the frames before it on grey.
     """
     with open_track(path, content) as (container, track):
-        for packet in (each for each in packets(container, track) if each.stream.index == track.index):
+        for packet in track_packets(container, track):
             try:
                 frames = track.decode(packet)
             except av.FFmpegError:

@@ -20,7 +20,7 @@ def clip(tmp_path):
     return write_video(tmp_path / "clip.mp4", numbered_frames(30), options=options)
 
 
-@pytest.mark.parametrize("lost", [1, 9, 13, 15, 29])
+@pytest.mark.parametrize("lost", [1, 9, 13, 15, 25])
 def test_one_damaged_frame_is_read_with_one_warning(clip, caplog, lost):
     video = Video(wreck(clip, [lost]))
     assert sampled(video, 3) == sampled(video, 3) == pytest.approx([5, 15, 25], abs=1)
@@ -28,6 +28,12 @@ def test_one_damaged_frame_is_read_with_one_warning(clip, caplog, lost):
     (warning,) = [record.getMessage() for record in caplog.records if record.name.startswith("lfan")]
     assert f"clip.mp4: 1 of its frames cannot be decoded, the first at {lost / 10} s" in warning
     assert lfan.inspect(clip)["problems"] == [warning]
+
+
+def test_damage_that_no_sample_needs_is_left_for_inspect_to_find(clip):
+    video = Video(wreck(clip, [29]))
+    assert (sampled(video, 3), video.warnings) == ([5, 15, 25], ())
+    assert "the first at 2.9 s" in lfan.inspect(clip)["problems"][0]
 
 
 def test_a_lost_first_keyframe_does_not_shift_the_later_frames(clip):
