@@ -1,0 +1,1 @@
+"""What `lfan serve` runs: HTTP in one thread, and the model in another. It needs the `serve` extra."""
