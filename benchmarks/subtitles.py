@@ -1,8 +1,8 @@
 """Join real clips ten at a time, and count the joins at which a cue starts.
 
-    python benchmarks/subtitles.py FOLDER_OF_CLIPS [--sets 20] [--model RUN]
+    python benchmarks/subtitles.py FOLDER_OF_CLIPS [--sets 20] [--recipe siglip]
 
-Without a model the cues are the spans themselves, before repeated captions are merged.
+It counts the spans, before repeated captions are merged: by colour alone, and with the features of --recipe.
 """
 
 import random
@@ -12,9 +12,12 @@ from tempfile import TemporaryDirectory
 
 import av
 import numpy as np
+import torch
 import typer
 
-import lfan
+from lfan.config.loading import load_yaml
+from lfan.extraction.featurizer import Featurizer
+from lfan.extraction.recipe import Recipe
 from lfan.video.discovery import find_videos
 from lfan.video.reader import Video
 from lfan.video.shots import find_spans
@@ -38,20 +41,19 @@ def join(clips: list[Path], joined: Path) -> list[float]:
     return [frames / FPS for frames in accumulate(lengths[:-1])]
 
 
-def main(folder: Path, sets: int = 20, model: str | None = None) -> None:
+def main(folder: Path, sets: int = 20, recipe: str = "siglip") -> None:
     clips = sorted(find_videos(folder).values())
     random.Random(0).shuffle(clips)
-    captioner = lfan.Captioner.from_pretrained(model) if model else None
+    featurizer = Featurizer(Recipe.parse(load_yaml(recipe), recipe), torch.device("cpu"))
+    ways = {"colour": None, "features": featurizer.frame_embedder(featurizer.recipe.streams)}
     for _ in range(min(sets, len(clips) // CLIPS)):
         with TemporaryDirectory() as temporary:
             # From the end: the first 120 of msrvtt-mini's chose the constants of lfan/video/shots.py.
             joins = join([clips.pop() for _ in range(CLIPS)], joined := Path(temporary, "joined.mp4"))
-            if captioner:
-                starts = [segment.start for segment in captioner.segments(joined)]
-            else:
-                starts = [start for start, _ in find_spans(Video(joined))]
-        found = sum(min(abs(start - time) for start in starts) <= TOLERANCE for time in joins)
-        print(f"{found} of {len(joins)} joins, {len(starts)} cues", flush=True)
+            for name, embed in ways.items():
+                starts = [start for start, _ in find_spans(Video(joined), embed)]
+                found = sum(min(abs(start - time) for start in starts) <= TOLERANCE for time in joins)
+                print(f"{name}: {found} of {len(joins)} joins, {len(starts)} cues", flush=True)
 
 
 if __name__ == "__main__":

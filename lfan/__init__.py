@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from lfan.runtime.errors import LfanError
+from lfan.runtime.startup import let_idle_threads_sleep
 
 if TYPE_CHECKING:
     from lfan.apps.captioner import Captioner
@@ -78,4 +79,6 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'lfan' has no attribute {name!r}")
+    if name in ("Captioner", "extract", "serve"):
+        let_idle_threads_sleep()
     return getattr(import_module(_HOMES[name]), name)

@@ -1,10 +1,14 @@
 """Raw video to text."""
 
+import hashlib
+import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any, Self
+
+import torch
 
 from lfan.apps.ranking import BATCH_SIZE, Outcome, Ranker, rank_in_batches
 from lfan.apps.results import Alternative, CaptionResult, result_of
@@ -73,12 +77,18 @@ class VideoModel:
         return [each if isinstance(each, VideoError) else next(ranked) for each in features]
 
     def segments(self, video: Video, progress: Progress | None = None) -> list[Segment]:
-        return caption_shots(
-            self,
-            video,
-            progress,
-            lambda shots: self.featurizer.read_clips(shots, [self.streams] * len(shots)),
-        )
+        def read(shots: Sequence[Video]) -> Iterator[tuple[int, PreparedVideo | VideoError]]:
+            return self.featurizer.read_clips(shots, [self.streams] * len(shots))
+
+        embed = self.featurizer.frame_embedder(name for name, it in self.streams.items() if not it.regions)
+        return caption_shots(self, video, progress, read, embed)
+
+    def digest(self) -> str:
+        """It changes with the weights and the search, and not with where the model's files lie."""
+        digest = hashlib.sha256(json.dumps(self.search.plain(), sort_keys=True).encode())
+        for tensor in self.captioner.network.state_dict().values():
+            digest.update(tensor.cpu().contiguous().flatten().view(torch.uint8).numpy().data)
+        return digest.hexdigest()
 
 
 class Captioner:
@@ -162,3 +172,7 @@ class Captioner:
             if isinstance(self._model, VideoModel):
                 return self._model.segments(opened, progress)
             return caption_shots(self._model, opened, progress)
+
+    def _digest(self) -> str | None:
+        """For resuming only what the same model began."""
+        return self._model.digest() if isinstance(self._model, VideoModel) else None

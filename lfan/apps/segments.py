@@ -4,6 +4,9 @@ import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+import numpy as np
+from PIL.Image import Image
+
 from lfan.apps.ranking import Ranker, rank_in_batches
 from lfan.apps.subtitles import Segment, merge_repeats
 from lfan.runtime.progress import track
@@ -20,14 +23,21 @@ log = logging.getLogger(__name__)
 
 
 def caption_shots(
-    model: Ranker[Any], video: Video, progress: Progress | None = None, read_clips: ClipReader | None = None
+    model: Ranker[Any],
+    video: Video,
+    progress: Progress | None = None,
+    read_clips: ClipReader | None = None,
+    embed: Callable[[Image], np.ndarray] | None = None,
 ) -> list[Segment]:
-    """`read_clips` stands in for the model's `prepare`, if it can read all shots in one pass."""
+    """`read_clips` stands in for the model's `prepare`, if it can read all shots in one pass.
+
+    `embed` gives one frame's features, which help to find the cuts.
+    """
     from lfan.video.shots import find_spans  # it brings OpenCV
 
     report = progress or (lambda _: None)
     watched = _Watched(video, lambda done: report(CUTTING_SHARE * done))
-    spans = [(video.start + start, video.start + end) for start, end in find_spans(watched)]
+    spans = [(video.start + start, video.start + end) for start, end in find_spans(watched, embed)]
     shots = [Excerpt(video, *span) for span in spans]
     numbers: list[int] = []
 

@@ -2,10 +2,13 @@
 
 import html
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 WORD_JOINER = "\u2060"  # invisible
+SHORTEST_CUE, CHARACTERS_PER_SECOND = 1.25, 20  # the time that reading takes
+SCRIPTS_WITH_FULL_STOPS = ("LATIN", "GREEK", "CYRILLIC")
 
 
 @dataclass(frozen=True)
@@ -26,12 +29,43 @@ def merge_repeats(segments: Iterable[Segment]) -> list[Segment]:
     return merged
 
 
-def to_srt(segments: Iterable[Segment]) -> str:
+def as_sentence(caption: str) -> str:
+    """With a capital and a full stop, unless it has its own case or ending, or is in another script."""
+    letters = (unicodedata.name(character, "") for character in caption if character.isalpha())
+    is_bare = caption.islower() and caption[-1].isalnum()
+    if is_bare and all(name.startswith(SCRIPTS_WITH_FULL_STOPS) for name in letters):
+        return f"{caption[0].title()}{caption[1:]}."
+    return caption
+
+
+def readable(segments: Iterable[Segment]) -> list[Segment]:
+    """Sentences that stay long enough to be read. Each delays the next, or displaces it if by over half."""
+    cues: list[Segment] = []
+    shots = [segment for segment in segments if segment.caption.strip()]
+    for shot in shots:
+        start, text = max(shot.start, cues[-1].end if cues else 0), as_sentence(shot.caption.strip())
+        if cues and shot is shots[-1]:  # nothing is shown after the video's end, so it begins early instead
+            earliest = cues[-1].start + _reading_time(cues[-1].caption)
+            start = max(earliest, min(start, shot.end - _reading_time(text)))
+            cues[-1] = replace(cues[-1], end=min(cues[-1].end, start))
+        if start <= (shot.start + shot.end) / 2:
+            cues.append(Segment(start, max(shot.end, start + _reading_time(text)), text))
+    return cues
+
+
+def _reading_time(text: str) -> float:
+    return max(SHORTEST_CUE, len(text) / CHARACTERS_PER_SECOND)
+
+
+def to_srt(segments: Iterable[Segment], *, sentences: bool = False) -> str:
+    """`sentences` gives each cue a capital, a full stop and time to be read."""
+    segments = readable(segments) if sentences else segments
     # SRT has no escapes, so whatever would begin a tag, a style code or a timing line is broken up.
     return _cues(segments, ",", lambda text: re.sub(r"[<{\\]|--(?=>)", rf"\g<0>{WORD_JOINER}", text))
 
 
-def to_vtt(segments: Iterable[Segment]) -> str:
+def to_vtt(segments: Iterable[Segment], *, sentences: bool = False) -> str:
+    segments = readable(segments) if sentences else segments
     return "WEBVTT\n\n" + _cues(segments, ".", lambda text: html.escape(text, quote=False))
 
 

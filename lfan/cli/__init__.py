@@ -12,9 +12,12 @@ from lfan.cli.commands import app
 from lfan.cli.output import ConsoleHandler
 from lfan.runtime import processes
 from lfan.runtime.errors import LfanError, if_out_of_memory
+from lfan.runtime.startup import let_idle_threads_sleep
 
 
 def main() -> None:
+    if sys.argv[1:2] in (["caption"], ["extract"], ["serve"]):  # now, before a plug-in loads torch
+        let_idle_threads_sleep()
     # Redirected results are read back as UTF-8, whatever the locale.
     cast(TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8", errors="backslashreplace")
     log = logging.getLogger("lfan")

@@ -1,11 +1,13 @@
 """One video to all its streams. Both the store and the captioner get their features here."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from PIL.Image import Image
 from torch import Tensor
 
 from lfan.extraction.extractors import EXTRACTORS
@@ -93,6 +95,16 @@ class Featurizer:
                 remedy = "Check the weights, or set the recipe's `dtype` to float32."
                 raise VideoError(video.path, f"its {name!r} features are not finite. {remedy}")
         return features
+
+    def frame_embedder(self, streams: Iterable[str]) -> Callable[[Image], np.ndarray] | None:
+        """From one frame to its features [D], by the first of `streams` that sees each frame alone."""
+        for extractor in self.load(streams).values():
+            if len(extractor.offsets) == 1 and extractor.rows_per_pass:
+                return partial(self._embed, extractor)
+        return None
+
+    def _embed(self, extractor: Extractor, frame: Image) -> np.ndarray:
+        return self._run(extractor, np.zeros((1, 1)), {0.0: extractor.prepare(frame)}).values[0]
 
     def _windows(self, video: Video, streams: Iterable[str]) -> dict[str, np.ndarray]:
         instants = self.recipe.instants(video)

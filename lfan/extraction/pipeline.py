@@ -1,8 +1,6 @@
 """Filling a store with whatever it lacks."""
 
 import logging
-import re
-import zlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import closing
@@ -93,17 +91,13 @@ def fill_store(
 
 
 def _part_of(videos: Mapping[str, ClipSource], part: str) -> dict[str, ClipSource]:
-    """A video's part follows from its name alone, so machines agree even if their lists of files don't."""
-    match = re.fullmatch(r"(\d{1,9})/(\d{1,9})", part)
-    number, parts = map(int, match.groups()) if match else (0, 0)
-    if not 1 <= number <= parts:
-        raise LfanError(f"Cannot read the part {part!r}. Write I/N with I from 1 to N, as in 2/4.")
-
-    def is_own(video_id: str, clip: ClipSource) -> bool:
-        name = normal_id(clip.path.stem) if isinstance(clip, VideoPart) else video_id
-        return zlib.crc32(name.encode(errors="backslashreplace")) % parts == number - 1
-
-    return {video_id: clip for video_id, clip in videos.items() if is_own(video_id, clip)}
+    """The timed parts of one file stay together."""
+    is_own = processes.part_filter(part)
+    return {
+        video_id: clip
+        for video_id, clip in videos.items()
+        if is_own(normal_id(clip.path.stem) if isinstance(clip, VideoPart) else video_id)
+    }
 
 
 def _extract_missing(

@@ -6,6 +6,8 @@ of its next value, so the others learn of it at their own next `gather`, and non
 
 import atexit
 import os
+import re
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -47,6 +49,15 @@ def is_main() -> bool:
 def own_share(items: Sequence[Value]) -> Sequence[Value]:
     """Each item goes to exactly one process. Nothing is repeated to make the shares equal."""
     return items[rank() :: count()]
+
+
+def part_filter(part: str) -> Callable[[str], bool]:
+    """Whether a name is in part I/N. Nothing else decides, so machines agree even if their lists don't."""
+    match = re.fullmatch(r"(\d{1,9})/(\d{1,9})", part)
+    number, parts = map(int, match.groups()) if match else (0, 0)
+    if not 1 <= number <= parts:
+        raise LfanError(f"Cannot read the part {part!r}. Write I/N with I from 1 to N, as in 2/4.")
+    return lambda name: zlib.crc32(name.encode(errors="backslashreplace")) % parts == number - 1
 
 
 def gather(value: Value) -> list[Value]:

@@ -1,6 +1,8 @@
 """Which file, or part of a file, a store entry was made from."""
 
 import hashlib
+import os
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,13 +27,14 @@ class Source:
 
 
 class Fingerprinter:
-    """Hashes a file only if it has not seen that path with that size and modification time."""
+    """Hashes a file unless it has seen it, here or before a move, with that size and modification time."""
 
     def __init__(self) -> None:
-        self._known: dict[tuple[str, int, int], str] = {}
+        self._known: dict[tuple[str, int, int], dict[str, str]] = defaultdict(dict)  # by name, then by path
 
     def remember(self, sources: Iterable[Source]) -> None:
-        self._known |= {(each.path, each.size, each.modified_ns): each.file_fingerprint for each in sources}
+        for each in sources:
+            self._known[Path(each.path).name, each.size, each.modified_ns][each.path] = each.file_fingerprint
 
     def describe(self, clip: ClipSource) -> Source:
         try:
@@ -42,18 +45,32 @@ class Fingerprinter:
         return Source(path, digest + span, size, modified)
 
     def _describe_file(self, path: Path) -> tuple[str, str, int, int]:
-        files = sorted(numbered_pictures(path)) if path.is_dir() else [path]
+        files = _files_of(path)
         if not files or not files[0].is_file():  # a pipe or a device may never end
             raise VideoError(path, "there is no such file. Check the path.")
-        statuses = [file.stat() for file in files]
-        location = str(path.resolve())
-        size = sum(each.st_size for each in statuses)
-        # A folder's own time changes when pictures are renamed.
-        modified = max(each.st_mtime_ns for each in [*statuses, path.stat()])
-        if (location, size, modified) not in self._known:
-            digest = hashlib.sha256()
-            for file in files:
-                with file.open("rb") as content:
-                    hashlib.file_digest(content, lambda: digest)
-            self._known[location, size, modified] = digest.hexdigest()
-        return location, self._known[location, size, modified], size, modified
+        location, (size, modified) = path.resolve(), size_and_time(path)
+        namesakes = self._known[location.name, size, modified]
+        if str(location) not in namesakes:
+            # While the other file is still there, this may be a different one from the same archive.
+            has_moved = len(set(namesakes.values())) == 1 and not any(map(os.path.lexists, namesakes))
+            namesakes[str(location)] = next(iter(namesakes.values())) if has_moved else _hash(files)
+        return str(location), namesakes[str(location)], size, modified
+
+
+def size_and_time(video: Path) -> tuple[int, int]:
+    """In bytes and nanoseconds, of a file or a folder of frames."""
+    statuses = [file.stat() for file in _files_of(video)]
+    # A folder's own time changes when pictures are renamed.
+    return sum(each.st_size for each in statuses), max(each.st_mtime_ns for each in [*statuses, video.stat()])
+
+
+def _files_of(video: Path) -> list[Path]:
+    return sorted(numbered_pictures(video)) if video.is_dir() else [video]
+
+
+def _hash(files: Iterable[Path]) -> str:
+    digest = hashlib.sha256()
+    for file in files:
+        with file.open("rb") as content:
+            hashlib.file_digest(content, lambda: digest)
+    return digest.hexdigest()

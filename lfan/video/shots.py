@@ -3,10 +3,11 @@
 import math
 from bisect import bisect
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 
 import numpy as np
+from PIL.Image import Image
 from scenedetect import ContentDetector, FrameTimecode
 
 from lfan.video.reader import Video, VideoError
@@ -19,14 +20,18 @@ THUMBNAIL = (96, 54)
 # That ignores fast motion, flashes, and a dialogue that cuts back and forth.
 CONTEXT = 4.0
 LEAST_NOVELTY = 0.06
+# A model's features get a say on cuts of at least this novelty, at the cost of one frame for each.
+LEAST_WEIGHED, MOST_WEIGHED_PER_SECOND = 0.02, 0.5
+
+Embedder = Callable[[Image], np.ndarray]
 
 
-def find_spans(video: Video) -> list[tuple[float, float]]:
+def find_spans(video: Video, embed: Embedder | None = None) -> list[tuple[float, float]]:
     """Starts and ends, in seconds, that cover the video. Of two cuts too close, the greater change wins."""
     if video.duration > MAX_HOURS * 3600:
         raise VideoError(video.path, f"it is longer than the limit of {MAX_HOURS} hours. Cut it into parts.")
-    edges = [0.0, video.duration]
-    for novelty, time in sorted(_cuts(video), reverse=True):
+    edges, cuts = [0.0, video.duration], sorted(_cuts(video), reverse=True)
+    for novelty, time in _weighed(cuts, video, embed) if embed else cuts:
         place = bisect(edges, time)
         if novelty >= LEAST_NOVELTY and min(time - edges[place - 1], edges[place] - time) >= SHORTEST:
             edges.insert(place, time)
@@ -35,6 +40,34 @@ def find_spans(video: Video) -> list[tuple[float, float]]:
         for start, end in pairwise(edges)
         for span in pairwise(np.linspace(start, end, math.ceil((end - start) / LONGEST) + 1).tolist())
     ]
+
+
+def _weighed(cuts: list[tuple[float, float]], video: Video, embed: Embedder) -> list[tuple[float, float]]:
+    """Scale each novelty by how far the features change there. The cuts come and go greatest first.
+
+    The measure is the video's median change, since each backbone has a scale of its own.
+    """
+    most = math.ceil(video.duration * MOST_WEIGHED_PER_SECOND)
+    weighed = sorted((cut for cut in cuts[:most] if cut[0] >= LEAST_WEIGHED), key=lambda cut: cut[1])
+    if len(weighed) < 2:
+        return cuts
+    edges = np.array([0.0, *(time for _, time in weighed), video.duration])
+    rows = []  # one between each two edges
+    for frame, times in video.frames_or_errors_at((edges[:-1] + edges[1:]) / 2):
+        if isinstance(frame, VideoError):
+            return cuts
+        rows += [embed(frame)] * len(times)
+    features = np.array(rows, np.float32)
+    features /= np.linalg.norm(features, axis=1, keepdims=True).clip(min=1e-12)
+    changes = []
+    for after, (_, time) in enumerate(weighed, start=1):
+        first, stop = np.searchsorted(edges, [time - CONTEXT, time + CONTEXT])
+        changes.append(1 - (features[max(first - 1, 0) : after] @ features[after:stop].T).max())
+    if not (usual := np.median(changes)) > 1e-6:
+        return cuts
+    scales = np.square(np.array(changes) / usual).tolist()
+    scaled = [(novelty * scale, time) for (novelty, time), scale in zip(weighed, scales, strict=True)]
+    return sorted([*scaled, *cuts[len(weighed) :]], reverse=True)
 
 
 def _cuts(video: Video) -> Iterator[tuple[float, float]]:

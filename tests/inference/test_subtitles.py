@@ -9,7 +9,8 @@ import srt
 import webvtt
 
 import lfan
-from lfan.apps.subtitles import WORD_JOINER, merge_repeats
+from lfan.apps.subtitles import WORD_JOINER, as_sentence, merge_repeats, readable
+from lfan.video.pictures import Pictures
 from lfan.video.reader import Video
 from lfan.video.shots import find_spans
 from tests.builders import numbered_frames, write_video
@@ -64,10 +65,53 @@ def test_a_shot_gets_the_caption_that_it_gets_as_a_file(jolted, drawn, tmp_path,
     alone = [captioner.caption(write_video(tmp_path / "one.mkv", clip, **lossless)) for clip in clips]
     assert len(set(alone)) > 1
     spans = list(pairwise(range(0, 2 * len(clips) + 1, 2)))
-    monkeypatch.setattr("lfan.video.shots.find_spans", lambda _: spans)
+    monkeypatch.setattr("lfan.video.shots.find_spans", lambda *_: spans)
     joined = write_video(tmp_path / "all.mkv", np.concatenate(clips), **lossless)
     expected = merge_repeats(lfan.Segment(*span, text) for span, text in zip(spans, alone, strict=True))
     assert captioner.segments(joined) == expected
+
+
+def test_features_find_a_cut_that_colours_miss_and_drop_one_that_they_invent(tmp_path):
+    def frame(colour, marked):
+        pixels = np.full((48, 64, 3), colour, np.uint8)
+        pixels[:, :32] = 255 - pixels[:, :32]
+        if marked:  # the same colours on the other sides, and a little of a new one
+            pixels = pixels[:, ::-1].copy()
+            pixels[:4] = 128
+        return pixels
+
+    scenes = [(RED, False), (RED, True), (GREEN, True), (BLUE, True), (WHITE, True)]
+    video = Pictures(tmp_path, [picture for scene in scenes for picture in [frame(*scene)] * 125])
+    angles = iter([0, 1.5, 2, 2.01, 2.5])
+
+    def embed(_):
+        return np.array([np.cos(angle := next(angles)), np.sin(angle)])
+
+    assert [start for start, _ in find_spans(video)] == [0, 10, 15, 20]
+    assert [start for start, _ in find_spans(video, embed)] == [0, 5, 10, 20]
+
+
+def test_only_bare_captions_become_sentences():
+    bare = {
+        "a man's dog": "A man's dog.",
+        "élan vital": "Élan vital.",
+        "кот спит": "Кот спит.",
+        "2 cats": "2 cats.",
+    }
+    assert {caption: as_sentence(caption) for caption in bare} == bare
+    for caption in ["", "iPhone on a desk", "es regnet .", "why?", "一个人在看tv", "قطة نائمة", "კატა"]:
+        assert as_sentence(caption) == caption
+
+
+def test_cues_last_long_enough_to_be_read():
+    def times(*spans):
+        cues = readable(lfan.Segment(start, end, "x" * 59) for start, end in spans)  # three seconds each
+        return [(cue.start, cue.end) for cue in cues]
+
+    assert times((0, 1), (5, 9)) == [(0, 3), (5, 9)]
+    assert times((0, 2), (2, 9)) == [(0, 3), (3, 9)]
+    assert times((0, 1.5), (1.5, 3), (3, 9)) == [(0, 3), (3, 9)]
+    assert times((0, 8), (8, 9)) == [(0, 6), (6, 9)]
 
 
 def test_only_neighbouring_repeats_merge():

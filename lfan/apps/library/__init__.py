@@ -1,0 +1,1 @@
+"""Captioning many files, in work that can be stopped, resumed and split."""
