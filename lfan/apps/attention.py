@@ -46,7 +46,8 @@ def trace(
     if (index := index_of(captioner)) and index.config.neighbours:
         _, nearest = index.nearest(index(streams, ids))
         attention.retrieved = [index.entry_ids[entry] for entry in nearest[0].tolist()]
-    if not isinstance(captioner, DecodingCaptioner):
+    # Behind a bridge, the decoder's weights are on nothing that is in the video.
+    if not isinstance(captioner, DecodingCaptioner) or not captioner.network.sees_frames:
         return attention
 
     network = captioner.network.eval()
@@ -63,7 +64,7 @@ def trace(
             attention.tracks = TrackWeights(rows, encoded.tracks.boxes[0], encoded.tracks.mask[0])
         elif source == "frames":
             attention.on_frames["tracks"] = rows
-        elif _is_frames(encoded, name) and network.sees_frames:
+        elif _is_frames(encoded, name):
             attention.on_frames[name] = rows
         else:
             attention.on_others[name] = rows

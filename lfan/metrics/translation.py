@@ -58,6 +58,14 @@ class SacreBleuScorer(Scorer):
             matched, predicted, length, reference_length, "exp", max_ngram_order=order
         ).score
 
+    def from_one_video(self, row: np.ndarray) -> float:
+        """Sentence BLEU. It counts only the orders that the caption has, or three tokens would score 0."""
+        *grams, length, reference_length = row.tolist()
+        matched, predicted = grams[:ORDERS], grams[ORDERS:]
+        return BLEU.compute_bleu(
+            matched, predicted, length, reference_length, "exp", effective_order=True
+        ).score
+
     def breakdowns(self, predictions: Mapping[str, str]) -> dict[str, Breakdown]:
         rows, split = self.statistics(predictions), BLEU(tokenize=self.config.tokenize).tokenizer
         rouge = [

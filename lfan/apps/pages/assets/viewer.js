@@ -1,4 +1,4 @@
-// <lfan-viewer data-view="JSON"> draws what lfan/pages/view.py gives. The report and the demo page share it.
+// <lfan-viewer data-view="JSON"> draws what lfan/apps/pages/view.py gives. The report and the demo page share it.
 
 // Children go in as nodes or as text, never as markup.
 function lfanElement(tag, properties = {}, ...children) {
@@ -27,7 +27,7 @@ customElements.define("lfan-viewer", class extends HTMLElement {
     .box { position: absolute; box-sizing: border-box; }
     .track { border: 1px solid #fff9; }
     .track.strong { border: 2px solid #fde047; outline: 1px solid #0009; color: #000; font-size: 11px; }
-    .track span { background: #fde047; padding: 0 2px; position: absolute; line-height: 1.3; white-space: nowrap; }
+    .track span { background: #fde047; padding: 0 2px; position: absolute; z-index: 1; line-height: 1.3; white-space: nowrap; }
     .region { border: 1px dashed #22d3ee; }
     .region::after { content: ""; position: absolute; inset: calc(50% - 3px); background: #22d3ee; border-radius: 50%; }
     .bar { display: flex; justify-content: space-between; gap: 6px; margin-top: 2px; padding: 0 4px;
@@ -82,9 +82,12 @@ customElements.define("lfan-viewer", class extends HTMLElement {
     const weights = this.view.onTracks?.[this.word] ?? [];
     const tracks = [...weights.keys()].filter((track) => frame.tracks[track]).sort((a, b) => weights[b] - weights[a]);
     // Tracks may share a box in a frame. It then has their summed weight.
-    const boxes = [...Map.groupBy(tracks, (track) => `${frame.tracks[track]}`).values()]
-      .map((same) => [frame.tracks[same[0]], same.reduce((sum, track) => sum + weights[track], 0)])
-      .sort((a, b) => b[1] - a[1]);
+    const summed = new Map();
+    for (const track of tracks) {
+      const box = frame.tracks[track], [, earlier] = summed.get(`${box}`) ?? [box, 0];
+      summed.set(`${box}`, [box, earlier + weights[track]]);
+    }
+    const boxes = [...summed.values()].sort((a, b) => b[1] - a[1]);
     const drawn = boxes.map(([box, weight], rank) => rank < this.constructor.strongestTracks
       ? this.box("track strong", box, lfanElement("span", {}, this.percent(weight)))
       : this.allTracks ? this.box("track", box) : "");
