@@ -29,6 +29,7 @@ from lfan.runtime.devices import pick_device
 from lfan.runtime.errors import LfanError
 
 TEST_COLUMNS = ("BLEU-1", "BLEU-4", "METEOR", "ROUGE-L", "CIDEr", "skipped_videos", "leaked_videos")
+NOT_COLUMNS = ("BLEU-2", "BLEU-3")  # any other score follows the columns above
 
 log = logging.getLogger(__name__)
 
@@ -151,7 +152,11 @@ def _finish(cell: Cell, corpus: Corpus, with_density: bool, meteor: bool) -> Out
         raise LfanError(f"{changed} Delete that folder to train it again, or choose another --out.")
 
     statistics, metrics = scorer.statistics(run.captions("test")), run.scores()
-    columns = [*TEST_COLUMNS, scorer.main_metric]
+    columns = [
+        *TEST_COLUMNS,
+        scorer.main_metric,
+        *(name for name in metrics["test"] if name not in NOT_COLUMNS),
+    ]
     figures = {f"validation {scorer.main_metric}": metrics["validation"][scorer.main_metric]}
     figures |= {name: metrics["test"][name] for name in columns if name in metrics["test"]}
     if with_density:

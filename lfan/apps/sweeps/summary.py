@@ -90,5 +90,10 @@ def _difference(variant: str, runs: Sequence[Outcome], baseline: Sequence[Outcom
         )
         return None
     ours, theirs = (np.stack([run.statistics for run in side]) for side in (runs, baseline))
+    return paired_difference(ours, theirs, scorer)
+
+
+def paired_difference(ours: np.ndarray, theirs: np.ndarray, scorer: Scorer) -> Difference:
+    """From two variants' statistics [seeds, videos, k]."""
     means = [fmean(map(scorer.from_statistics, side.sum(axis=1))) for side in (ours, theirs)]
     return Difference(means[0] - means[1], *paired_interval(ours, theirs, scorer.from_statistics))
