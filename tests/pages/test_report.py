@@ -18,16 +18,9 @@ from tests.builders import (
     write_video,
     write_yaml,
 )
+from tests.pages.reports import data_of, texts
 
 MARKUP = "</script><script>alert(1)</script><!-- --><img src=x onerror=alert(2)>"
-
-
-def texts(page, selector):
-    return page.locator(selector).all_text_contents()
-
-
-def data_of(report):
-    return json.loads(report.read_text().split('type="application/json">')[1].split("</script>")[0])
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +42,9 @@ def test_each_clip_has_its_saved_caption_and_its_own_cider(report, trained):
 
 def test_sort_search_and_pick_a_word(page, report, trained):
     page.goto(report.as_uri())
-    assert f"{trained.test.scores['CIDEr']:.1f}" in texts(page, "#scores tr")[-1]
+    assert (
+        f"{trained.test.scores['CIDEr']:.1f}" in page.locator("#scores tr", has_text="CIDEr").text_content()
+    )
     assert (
         page.locator(".panels img").evaluate_all("all => all.map(chart => chart.naturalWidth > 0)")
         == [True] * 2
@@ -135,7 +130,7 @@ def test_a_sweep_compares_two_variants_and_markup_stays_text(page, drawn, experi
     )
 
     page.goto(lfan.report(result.folder).as_uri())
-    assert texts(page, "#variants td") == [cell for line in result.table.cells()[1:] for cell in line]
+    assert texts(page, ".variants td") == [cell for line in result.table.cells()[1:] for cell in line]
     assert (
         page.locator(".panels img").evaluate_all("all => all.map(chart => chart.naturalWidth > 0)")
         == [True] * 2
@@ -143,7 +138,7 @@ def test_a_sweep_compares_two_variants_and_markup_stays_text(page, drawn, experi
     page.fill("#search", "<script>-->")
     page.click("summary")
     page.wait_for_selector("li")
-    assert (texts(page, ".id"), texts(page, "li")) == (["=<script>-->"], [MARKUP])
+    assert (texts(page, "summary .id"), texts(page, "li")) == (["=<script>-->"], [MARKUP])
     header = json.loads((result.folder / "sweep.json").read_text())
     firsts = {run["variant"]: result.folder / run["run"] for run in header["runs"] if run["seed"] == 0}
     saved = [

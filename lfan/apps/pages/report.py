@@ -1,5 +1,6 @@
 """One HTML file that works offline, for a run or a sweep."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,6 +14,10 @@ from lfan.data.annotations.records import split_name
 from lfan.io.files import write_text
 from lfan.runs.run import Run
 from lfan.runtime.errors import LfanError
+
+DOCTYPE = b"<!doctype html>"
+
+log = logging.getLogger(__name__)
 
 
 def report(
@@ -32,6 +37,10 @@ def report(
     folder, split = Path(source), split_name(split, "--split")
     if split not in SCORED_SPLITS:
         raise LfanError(f"A run keeps no captions of the {split} split. Choose validation or test.")
+    file = Path(out) if out else folder / "report.html"
+    _require_harmless(file, folder)
+    if videos and not Path(videos).is_dir():
+        raise LfanError(f"--videos: {videos} is not a folder. Name the one that holds the clips.")
     if (folder / SWEEP_HEADER).exists():
         template, values = "sweep.html", describe_sweep(folder, split, overrides)
     else:
@@ -41,9 +50,25 @@ def report(
     pages = Environment(loader=FileSystemLoader(ASSETS), autoescape=True, undefined=StrictUndefined)
     pages.filters["figure"] = _figure
     pages.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    file = Path(out) if out else folder / "report.html"
     write_text(file, pages.get_template(template).render(values, name=folder.resolve().name, split=split))
+    for notice in values["notices"]:
+        log.warning("%s", notice)
     return file
+
+
+def _require_harmless(file: Path, source: Path) -> None:
+    """The report may replace a page, but no other file, and may not take a name that a run would use."""
+    if file.is_dir():
+        raise LfanError(f"--out: {file} is a folder. Name a file, such as {file / 'report.html'}.")
+    if file.suffix.lower() in (".html", ".htm"):
+        return
+    if file.resolve().is_relative_to(source.resolve()) or (file.is_file() and not _is_page_or_empty(file)):
+        raise LfanError(f"--out: {file} could replace a file that is not a report. End its name in .html.")
+
+
+def _is_page_or_empty(file: Path) -> bool:
+    with file.open("rb") as content:
+        return content.read(len(DOCTYPE)) in (DOCTYPE, b"")
 
 
 def _figure(value: float | None) -> str:

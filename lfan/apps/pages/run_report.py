@@ -10,17 +10,18 @@ from typing import Any
 import numpy as np
 
 from lfan.apps.pages import charts
+from lfan.apps.pages.baselines import against_baselines
+from lfan.apps.pages.footage import find_footage
 from lfan.apps.pages.scored import ScoredRun
 from lfan.apps.pages.view import clip_view
-from lfan.data.supply import source_of
 from lfan.io.files import read_json
 from lfan.metrics.intervals import interval
+from lfan.objectives.table import OBJECTIVES
 from lfan.runs.building import parameter_count
 from lfan.runs.run import Run
 from lfan.runtime.progress import track
 from lfan.text.splitting import Splitter
-from lfan.video.discovery import find_videos
-from lfan.video.excerpts import open_clip
+from lfan.video.excerpts import ClipSource, open_clip
 from lfan.video.reader import VideoError
 
 SCORED_SPLITS = ("validation", "test")
@@ -35,25 +36,32 @@ def describe_run(
     """The values for assets/run.html."""
     scored = ScoredRun(run, SCORED_SPLITS, overrides)
     metric, history = scored.scorers[split].main_metric, read_json(run.history)
-    parts = {name: scored.scorers[name].breakdowns(scored.captions[name]) for name in SCORED_SPLITS}
-    rows, references = scored.rows(split, parts[split][metric][0]), scored.references(split)
+    rows, references, scores = scored.rows(split), scored.references(split), run.scores()
+    # An interval from today's references would not be that of a score from other ones.
+    intervals = {
+        name: {key: interval(part) for key, part in parts.items() if name not in scored.changed}
+        for name, parts in scored.breakdowns.items()
+    }
 
-    files = find_videos(videos) if videos else scored.corpus.files
     chosen = _worst_and_a_spread(rows, pictures)
-    if any(scored.clips[split][video_id].file_stem not in files for video_id in chosen):
-        log.info("Clips without a video file have no pictures. --videos names a folder of them.")
-    views = [(video_id, _view(scored, split, video_id, files)) for video_id in track(chosen, "Pictures")]
+    footage = find_footage(scored, [scored.clips[split][video_id] for video_id in chosen], videos)
+    views = [(each, _view(scored, split, each, footage.get(each))) for each in track(chosen, "Pictures")]
 
+    best = _best_epoch(scored, history)
     curves = {"Training loss": "loss", f"Validation {metric}": "validation_score"}
     return {
         "metric": metric,
         "about": _about(scored, len(history)),
-        "scores": run.scores(),
-        "intervals": {name: {key: interval(part) for key, part in parts[name].items()} for name in parts},
+        "notices": scored.notices,
+        "teachers": [scored.teacher] if scored.teacher else [],
+        "scores": scores,
+        "intervals": intervals,
+        "baselines": against_baselines(run, split, metric, intervals[split].get(metric)),
+        "best_epoch": best,
         "variety": _variety(scored, split),
         "commonest": Counter(scored.captions[split].values()).most_common(COMMONEST),
         "charts": {
-            title: charts.curve(title, [epoch[key] for epoch in history])
+            title: charts.curve(title, [epoch[key] for epoch in history], best)
             for title, key in curves.items()
             if scored.experiment.model.decoder
         },
@@ -71,6 +79,13 @@ def _about(scored: ScoredRun, epochs: int) -> str:
         f"{parameter_count(scored.saved) / 1e6:.2f} M parameters, seed {scored.experiment.seed}, "
         f"{epochs} epochs."
     )
+
+
+def _best_epoch(scored: ScoredRun, history: Sequence[Mapping[str, Any]]) -> int:
+    """As `Trainer.best` chose it: the later on a tie, and the last if nothing trained the decoder."""
+    if not any(OBJECTIVES[name].trains_decoder for name in scored.experiment.objectives.active()):
+        return len(history)
+    return max((epoch["validation_score"], number) for number, epoch in enumerate(history, start=1))[1]
 
 
 def _variety(scored: ScoredRun, split: str) -> dict[str, tuple[float, ...]]:
@@ -96,7 +111,7 @@ def _worst_and_a_spread(rows: Sequence[Mapping[str, Any]], count: int) -> list[s
     return ranked[: count // 2] + [ranked[rank] for rank in spread]
 
 
-def _view(scored: ScoredRun, split: str, video_id: str, files: Mapping[str, Path]) -> dict[str, Any]:
+def _view(scored: ScoredRun, split: str, video_id: str, source: ClipSource | None) -> dict[str, Any]:
     model, clip = scored.captioner, scored.clips[split][video_id]
     features, caption = scored.corpus.reader.read(clip.store_id), scored.captions[split][video_id]
     tokens: Sequence[int] = model.tokenizer.encode(caption, scored.experiment.search.max_tokens)[:-1]
@@ -105,8 +120,8 @@ def _view(scored: ScoredRun, split: str, video_id: str, files: Mapping[str, Path
         ranked = model.rank([features], scored.experiment.search, [video_id])[0]
         tokens = next((each.tokens for each in ranked if each.text == caption), tokens)
     try:
-        source = source_of(clip, files)
         return clip_view(model, features, tokens, open_clip(source) if source else None, video_id)
     except VideoError as error:
         log.warning("No pictures of %s", error)
-        return clip_view(model, features, tokens, None, video_id)
+        view = clip_view(model, features, tokens, None, video_id)
+        return view | {"notes": ["This clip's video cannot be read, so it has no pictures.", *view["notes"]]}
