@@ -15,6 +15,7 @@ from lfan.extraction.extractors.base import Extractor, Regions
 from lfan.extraction.extractors.weights import RANDOM
 from lfan.extraction.recipe import Recipe
 from lfan.runtime.devices import mixed_precision
+from lfan.runtime.meta import WithoutMetaValues
 from lfan.structures import Features
 from lfan.video.excerpts import frames_of_clips
 from lfan.video.reader import Video, VideoError
@@ -115,7 +116,7 @@ class Featurizer:
         if getattr(config, "weights", None) == RANDOM:
             log.warning("Stream %r uses RANDOM weights, as its recipe asks.", name)
         # The fixed seed makes random weights the same in every process.
-        with torch.random.fork_rng(devices=[]):
+        with torch.random.fork_rng(devices=[]), WithoutMetaValues():
             torch.default_generator.manual_seed(0)
             extractor = EXTRACTORS[config.type](config)
         self._extractors[name] = extractor.to(self.device).eval()

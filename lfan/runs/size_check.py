@@ -2,26 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
+
+from lfan.runtime.meta import WithoutMetaValues
 
 SPARE_TENSORS, SPARE_VALUES = 1000, 2**24  # for tables that are computed and not saved, such as positions
-FILLS = ("normal_", "uniform_", "kaiming_uniform_", "constant_", "fill_", "zero_")
-
-
-class _Uninitialised(TorchFunctionMode):
-    """Skips filling tensors that have no memory. For some fills, torch would import its whole compiler."""
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
-        if getattr(func, "__name__", "") in FILLS:
-            tensor = args[0] if args else kwargs["tensor"]
-            if tensor.is_meta:
-                return tensor
-        return func(*args, **kwargs)
 
 
 def require_no_larger(build: Callable[[], object], weights: Mapping[str, Tensor]) -> None:
@@ -40,7 +27,7 @@ def require_no_larger(build: Callable[[], object], weights: Mapping[str, Tensor]
         nn.modules.module.register_module_parameter_registration_hook(count),
         nn.modules.module.register_module_buffer_registration_hook(count),
         torch.device("meta"),
-        _Uninitialised(),
+        WithoutMetaValues(),
         suppress(RuntimeError),  # someone's own part may need real numbers to be built
     ):
         build()
