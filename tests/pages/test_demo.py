@@ -7,7 +7,7 @@ import pytest
 import srt
 
 import lfan
-from lfan.apps.server.page import as_sentence
+from lfan.apps.subtitles import as_sentence
 from tests.builders import write_video
 from tests.serving.servers import command, puppet_server, until
 
@@ -42,6 +42,7 @@ def server(page, monkeypatch, tmp_path):
 
 
 def visit(page, server):
+    page.add_init_script("delete Map.groupBy; delete Object.groupBy")  # as in browsers before 2024
     page.goto(server.address)
     expect(page.locator("#upload")).to_contain_text("up to 1 MB")
 

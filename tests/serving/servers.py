@@ -74,6 +74,11 @@ def command(temporary, *options, launcher=(), **environment):
     assert list(temporary.glob("lfan-serve-*")) == []
 
 
+def text_of(video):
+    content = video.read_bytes()
+    return content.decode().strip() if content.isascii() else "a real video"
+
+
 class Puppet:
     """A Captioner around no VideoModel. A file's text is its caption. Clear an event to hold that step."""
 
@@ -93,7 +98,7 @@ class Puppet:
         return self
 
     def caption_many(self, videos, **_):
-        self.batches.append(texts := [video.read_text().strip() for video in videos])
+        self.batches.append(texts := [text_of(video) for video in videos])
         self.captions.wait()
         if self.stops:
             raise KeyboardInterrupt
@@ -106,7 +111,7 @@ class Puppet:
                 yield CaptionResult(text, 0.62, text == "blank", [Alternative(text, -1.0)])
 
     def segments(self, video, progress):
-        text, self.is_subtitling = video.read_text().strip(), True
+        text, self.is_subtitling = text_of(video), True
         try:
             progress(0.4)
             while not self.subtitles.wait(0.01):

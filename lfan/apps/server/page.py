@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from lfan.apps.pages import ASSETS
 from lfan.apps.results import CaptionResult
 from lfan.apps.server.intake import Events, Intake
-from lfan.apps.subtitles import SUBTITLE_FORMATS, Segment
+from lfan.apps.subtitles import SUBTITLE_FORMATS, Segment, as_sentence, readable
 
 ALTERNATIVES = 5
 FILES = {"demo.css": "text/css", "demo.js": "text/javascript", "viewer.js": "text/javascript"}
@@ -87,10 +87,6 @@ def _result(result: CaptionResult) -> dict[str, Any]:
 
 
 def _subtitles(segments: list[Segment]) -> dict[str, Any]:
-    cues = [Segment(each.start, each.end, as_sentence(each.caption)) for each in segments]
+    cues = readable(segments)
     files = {ending: write(cues) for ending, write in SUBTITLE_FORMATS.items()}
     return {"cues": list(map(asdict, cues)), "files": files}
-
-
-def as_sentence(caption: str) -> str:
-    return caption[:1].upper() + caption[1:] + "."
