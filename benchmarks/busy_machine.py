@@ -60,6 +60,8 @@ def main(folder: Path, clips: int = 40, recipe: str = "siglip", spinning: bool =
         idle = work(variables)
         with busy_process():
             busy = work(variables)
+        if min(idle, busy) <= 0:
+            sys.exit("The work is lost in the start-up's noise. Give more --clips.")
         print(f"{name}: {len(videos) - 1} clips take {idle:.1f} s idle and {busy:.1f} s busy.", end=" ")
         print(f"Ratio {busy / idle:.2f}; the target is at most {TARGET}.")
 

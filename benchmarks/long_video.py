@@ -16,7 +16,7 @@ import av
 import numpy as np
 import typer
 
-SECONDS, FPS, SOUND_RATE = 10, 25, 25_600  # a whole number of AAC frames
+SECONDS, FPS, SOUND_RATE = 10, 25, 48_000
 TARGET = 1.5
 
 
@@ -28,8 +28,8 @@ def write_short(path: Path, height: int) -> None:
         picture.height, picture.width = texture.shape[:2]
         sound = file.add_stream("aac", SOUND_RATE, layout="mono")
         for number in range(SECONDS * FPS):
-            silence = av.AudioFrame.from_ndarray(np.zeros((1, 1024), np.float32), "fltp", "mono")
-            silence.sample_rate, silence.pts = SOUND_RATE, number * 1024
+            silence = av.AudioFrame.from_ndarray(np.zeros((1, SOUND_RATE // FPS), np.float32), "fltp", "mono")
+            silence.sample_rate, silence.pts = SOUND_RATE, number * silence.samples
             frame = av.VideoFrame.from_ndarray(np.roll(texture, 2 * number, 1), "rgb24")
             file.mux([*picture.encode(frame), *sound.encode(silence)])
         file.mux([*picture.encode(None), *sound.encode(None)])

@@ -45,7 +45,7 @@ class Listing:
                 video_id = row["video_id"]
             if video_id is None:
                 return row  # another command's
-            if "error" in row or row["stamp"] != stamps[video_id]:
+            if row.get("caption") is None or row["stamp"] != stamps[video_id]:
                 return None
             done.add(video_id)
             return row | {"video_id": video_id, "path": absolute(videos[video_id])}
