@@ -56,6 +56,20 @@ class FeatureCaptioner:
     ) -> list[list[Candidate]]:
         raise NotImplementedError
 
+    def retrieved_agreement(
+        self,
+        sentences: Sequence[Sequence[Tokens]],
+        streams: Streams,
+        ids: Sequence[str],
+        config: SearchConfig,
+    ) -> list[np.ndarray]:
+        if not self.reranker:
+            raise LfanError(
+                "search.consensus=retrieved needs a model trained with model.retrieval.neighbours, on a "
+                "corpus with several captions for each entry. Set it to true or false."
+            )
+        return self.reranker(sentences, streams, ids)
+
     def voters(self, config: SearchConfig) -> int:
         """How many of a video's last candidates the others are compared with. 0 is all."""
         return 0
@@ -82,15 +96,10 @@ class FeatureCaptioner:
     ) -> list[list[Candidate]]:
         """Minimum Bayes risk. The end token counts as a word, so endings must agree too."""
         sentences = [[(*each.tokens, self.tokenizer.special_ids.end) for each in group] for group in groups]
-        if config.consensus != "retrieved":
-            scores = agreement(sentences, self.rarity, self.voters(config))
-        elif self.reranker:
-            scores = self.reranker(sentences, streams, video_ids)
+        if config.consensus == "retrieved":
+            scores = self.retrieved_agreement(sentences, streams, video_ids, config)
         else:
-            raise LfanError(
-                "search.consensus=retrieved needs a model trained with model.retrieval.neighbours, on a "
-                "corpus with several captions for each entry. Set it to true or false."
-            )
+            scores = agreement(sentences, self.rarity, self.voters(config))
         # Agreement alone rewards common words in any order, so the decoder's probability is weighed in.
         return [
             [

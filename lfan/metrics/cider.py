@@ -37,10 +37,10 @@ class Rarity:
     videos: int
 
     @classmethod
-    def of(cls, documents: Sequence[Sequence[Tokens]]) -> Self:
+    def of(cls, documents: Sequence[Sequence[Tokens]], longest: int = ORDERS) -> Self:
         blocks = [np.empty(0, np.uint64)]  # each video's distinct grams
         for block in in_blocks(len(documents), "Counting n-grams"):
-            grams = count_grams(list(chain(*documents[block])))
+            grams = count_grams(list(chain(*documents[block])), longest)
             owners = owners_of(documents[block])[grams.sentences]
             blocks.append(grams.hashes[_distinct(combine(grams.hashes, owners))[0]])
         seen = np.concatenate(blocks)

@@ -10,6 +10,7 @@ from itertools import chain, count
 import numpy as np
 
 from lfan.data.ids import nfc
+from lfan.metrics import identification
 from lfan.metrics.bleu import bleu_counts, bleu_from_counts
 from lfan.metrics.cider import ORDERS, Cider, Rarity, Tokens
 from lfan.metrics.meteor import meteor
@@ -55,10 +56,14 @@ class CocoScorer(Scorer):
 
     def statistics(self, predictions: Mapping[str, str]) -> np.ndarray:
         """Each video's CIDEr, and a count of one. Word rarities are those of all the references."""
-        return self.breakdowns(predictions)[self.main_metric][0]
+        return self._overlaps(predictions)[self.main_metric][0]
 
     def breakdowns(self, predictions: Mapping[str, str]) -> dict[str, Breakdown]:
         """Of every metric but METEOR, whose program gives only the final score."""
+        found = identification.identified(self._tokenized(predictions), list(self.references.values()))
+        return self._overlaps(predictions) | {identification.NAME: mean_breakdown(found)}
+
+    def _overlaps(self, predictions: Mapping[str, str]) -> dict[str, Breakdown]:
         texts, references, rarity = self._tokenized(predictions), list(self.references.values()), self._rarity
         counts, rouge, cider = [], list[float](), list[float]()
         for block in in_blocks(len(texts), "Scoring"):

@@ -8,12 +8,14 @@ from lfan.config.schema import Config
 from lfan.io.files import read_json, write_json
 from lfan.io.tensors import reading_tensors, write_tensors
 from lfan.retrieval.profiles import Profiles
+from lfan.runtime.errors import LfanError
 
 CORPUS, PROFILES = "corpus.json", "profiles.safetensors"
 
 
 class _CorpusFile(Config):
     entries: dict[str, list[str]]
+    pictured: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -22,16 +24,19 @@ class Bank:
 
     entries: dict[str, list[str]]
     profiles: Profiles | None = None
+    pictured: tuple[str, ...] = ()  # the entries whose clips a concept model also knows by sight
 
     def write(self, folder: Path) -> None:
-        write_json(folder / CORPUS, {"entries": self.entries})
+        write_json(folder / CORPUS, {"entries": self.entries, "pictured": self.pictured})
         if self.profiles:
             write_tensors(folder / PROFILES, vars(self.profiles))
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        entries = _CorpusFile.parse(read_json(folder / CORPUS), folder / CORPUS).entries
+        held = _CorpusFile.parse(read_json(folder / CORPUS), folder / CORPUS)
+        if not held.entries.keys() >= set(held.pictured):
+            raise LfanError(f"{folder / CORPUS} has a picture without an entry. Copy the model again.")
         if not (folder / PROFILES).exists():
-            return cls(entries)
+            return cls(held.entries, None, held.pictured)
         with reading_tensors(folder / PROFILES) as table:
-            return cls(entries, Profiles(table["keys"].numpy(), table["weights"].numpy()))
+            return cls(held.entries, Profiles(table["keys"].numpy(), table["weights"].numpy()), held.pictured)

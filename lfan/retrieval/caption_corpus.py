@@ -13,7 +13,7 @@ from pydantic import PositiveInt
 from lfan.config.changes import MOVABLE
 from lfan.config.paths import data_path
 from lfan.config.schema import Config
-from lfan.data.annotations.records import read_records
+from lfan.data.annotations.records import Record, read_records
 from lfan.data.clips import Clip, group_by_video
 from lfan.data.corpus import CorpusPlan
 from lfan.data.ids import nfc
@@ -33,16 +33,20 @@ class CaptionCorpusConfig(Config):
     # Relative to LFAN_DATA. None is the training split.
     annotations: Annotated[str | list[str] | None, MOVABLE] = None
     caption_field: str | None = None  # where those files have several
+    entries_per_file: PositiveInt | None = None  # spread evenly over a file that has more
+    leave_out: tuple[str, ...] = ()  # ids
     text_only: bool = False  # train on the entries, in place of the training split
     captions_per_key: PositiveInt = 20
     cache: Annotated[str, MOVABLE] = "stores/caption-keys"  # relative to the working folder
 
 
-def read_entries(config: CaptionCorpusConfig, root: Path, plan: CorpusPlan) -> list[Clip]:
+def read_entries(
+    config: CaptionCorpusConfig, root: Path, plan: CorpusPlan, with_training: bool = False
+) -> list[Clip]:
     """An entry may name a video by its id, its file or its other name in `data.id_map`.
 
     Entries of held-out videos are left out. Those of training videos get the video's own id, by which it
-    avoids retrieving them.
+    avoids retrieving them. `with_training` adds the training clips that the files lack.
     """
     files = [config.annotations] if isinstance(config.annotations, str) else config.annotations or []
     paths = [data_path(root, name, "caption_corpus.annotations") for name in files]
@@ -52,7 +56,7 @@ def read_entries(config: CaptionCorpusConfig, root: Path, plan: CorpusPlan) -> l
     kept: dict[str, Clip] = {}
     dropped = []
     for entry in group_by_video(
-        record for path in paths for record in read_records(path, plan.data.encoding, config.caption_field)
+        record for path in paths for record in _records(path, config, plan.data.encoding)
     ):
         clip = next((named[name] for name in names_of(entry, {}) if name in named), entry)
         if clip is not entry and clip.split != "train":
@@ -63,6 +67,8 @@ def read_entries(config: CaptionCorpusConfig, root: Path, plan: CorpusPlan) -> l
             kept[clip.video_id] = replace(entry, video_id=clip.video_id)
     if dropped:
         log.info("Left %d held-out videos out of the caption corpus: %s.", len(dropped), some_of(dropped))
+    for clip in plan.splits["train"] if with_training else ():
+        kept.setdefault(clip.video_id, clip)
     entries = list(kept.values()) if files else plan.annotated["train"]
     if len(entries) < 2:
         raise LfanError(
@@ -72,15 +78,34 @@ def read_entries(config: CaptionCorpusConfig, root: Path, plan: CorpusPlan) -> l
     return entries
 
 
+def _records(path: Path, config: CaptionCorpusConfig, encoding: str) -> list[Record]:
+    records, unwanted = read_records(path, encoding, config.caption_field), set(config.leave_out)
+    ids = [name for name in dict.fromkeys(record.video_id for record in records) if name not in unwanted]
+    wanted = set(_spread(ids, config.entries_per_file or len(ids)))
+    return [record for record in records if record.video_id in wanted]
+
+
+def _spread(items: Sequence[str], most: int) -> list[str]:
+    """Evenly, since some files are sorted."""
+    count = min(most, len(items))
+    return [items[at * len(items) // count] for at in range(count)]
+
+
 def embed_entries(
     entries: Sequence[Clip], config: CaptionCorpusConfig, recipe: Recipe, stream: str, device: torch.device
 ) -> np.ndarray:
     """Keys [entries, D], by the text tower of the model that extracts `stream`."""
-    groups = []
-    for entry in entries:
-        count = min(config.captions_per_key, len(entry.captions))
-        # Spread evenly, since some files sort their captions.
-        groups.append([entry.captions[at * len(entry.captions) // count] for at in range(count)])
+    groups = [_spread(entry.captions, config.captions_per_key) for entry in entries]
+    return embed_groups(groups, config, recipe, stream, device)
+
+
+def embed_groups(
+    groups: Sequence[Sequence[str]],
+    config: CaptionCorpusConfig,
+    recipe: Recipe,
+    stream: str,
+    device: torch.device,
+) -> np.ndarray:
     model, weights = dict(recipe.streams[stream])["model"], weights_digests(recipe, [stream]).get(stream)
     embedder = CaptionEmbedder(
         model, recipe.mixed_precision, device, Path(config.cache).expanduser(), weights

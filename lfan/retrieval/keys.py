@@ -21,7 +21,7 @@ from lfan.runtime.progress import track
 
 GROUPS_PER_FILE = 256  # bounds the work that a kill can lose
 CAPTIONS_PER_PASS = 128
-MODEL_TYPES = ("clip", "xclip")
+MODEL_TYPES = ("clip", "xclip", "siglip", "siglip2")
 
 
 class CaptionEmbedder:
@@ -61,7 +61,14 @@ class CaptionEmbedder:
     def _embed(self, captions: Sequence[str]) -> Tensor:
         tokenizer, tower = self._loaded
         limit = tower.config.text_config.max_position_embeddings
-        tokens = [tuple(ids) for ids in tokenizer(captions, truncation=True, max_length=limit)["input_ids"]]
+        # SigLIP was trained on lower case, and reads a text off the last of a fixed number of tokens.
+        is_siglip = tower.config.model_type.startswith("siglip")
+        texts, padding = (
+            ([each.lower() for each in captions], "max_length") if is_siglip else (captions, False)
+        )
+        tokens = list(
+            map(tuple, tokenizer(texts, padding=padding, truncation=True, max_length=limit)["input_ids"])
+        )
         vectors: dict[tuple[int, ...], Tensor] = {}
         # Captions of one length go together, so that no work is spent on padding.
         for _, of_length in groupby(sorted(set(tokens), key=lambda ids: (len(ids), ids)), key=len):
@@ -70,7 +77,7 @@ class CaptionEmbedder:
                 batch = rows[first : first + CAPTIONS_PER_PASS]
                 with mixed_precision(self.mixed, self.device):
                     pooled = tower.text_model(input_ids=torch.tensor(batch, device=self.device)).pooler_output
-                    embedded = tower.text_projection(pooled)
+                    embedded = pooled if is_siglip else tower.text_projection(pooled)
                 vectors.update(zip(batch, F.normalize(embedded.float(), dim=-1).cpu(), strict=True))
         return torch.stack([vectors[ids] for ids in tokens])
 
@@ -81,8 +88,6 @@ class CaptionEmbedder:
         with hub_loading(self.model):
             tower = AutoModel.from_pretrained(self.model, dtype="float32", **NO_CODE)
             if tower.config.model_type not in MODEL_TYPES:
-                raise LfanError(
-                    f"{self.model} does not embed text. A caption corpus needs a CLIP or X-CLIP stream."
-                )
+                raise LfanError(f"{self.model} does not embed text. Choose a CLIP, X-CLIP or SigLIP stream.")
             del tower.vision_model
             return AutoTokenizer.from_pretrained(self.model, trust_remote_code=False), tower.to(self.device)

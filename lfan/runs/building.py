@@ -1,5 +1,7 @@
 """From the content of a model folder to a captioner."""
 
+from lfan.concepts.captioner import ConceptCaptioner
+from lfan.concepts.model import ConceptFinder, ConceptModel
 from lfan.decoding.captioner import DecodingCaptioner, FeatureCaptioner
 from lfan.io.tensors import blaming
 from lfan.retrieval.captioner import retrieving_captioner
@@ -15,6 +17,10 @@ def build_captioner(saved: SavedModel) -> FeatureCaptioner:
             section.retrieval, section.network, streams, saved.bank, vocabulary, saved.rarity
         )
     assert section.network
+    if (concepts := section.concepts) and saved.bank and saved.bank.profiles:
+        finder = ConceptFinder(concepts, saved.bank, len(vocabulary), streams[concepts.stream].width)
+        model = ConceptModel(section.network, finder, streams, len(vocabulary), vocabulary.special_ids)
+        return ConceptCaptioner(model, vocabulary, saved.rarity, profiles=saved.bank.profiles)
     network = section.network.build(streams, len(vocabulary), vocabulary.special_ids)
     return DecodingCaptioner(network, vocabulary, saved.rarity)
 

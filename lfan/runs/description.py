@@ -5,6 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from lfan.concepts.config import ConceptConfig
 from lfan.config.changes import MayChange
 from lfan.config.schema import Config
 from lfan.decoding.search import SearchConfig
@@ -17,12 +18,13 @@ from lfan.retrieval.index import RetrievalConfig
 from lfan.runtime.errors import LfanError
 from lfan.structures import StreamShape
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class ModelSection(Config):
     inputs: InputConfig = InputConfig()
     retrieval: RetrievalConfig | None = None
+    concepts: ConceptConfig | None = None
     encoder: Annotated[Encoder.Config, ENCODER_CHOICE] = Field(default={}, validate_default=True)
     decoder: Annotated[Decoder.Config | None, DECODER_CHOICE] = Field(default={}, validate_default=True)
 
@@ -30,11 +32,22 @@ class ModelSection(Config):
     def _captions_come_from_somewhere(self) -> Self:
         if not self.decoder and not (self.retrieval and self.retrieval.neighbours):
             raise ValueError("without a `decoder`, captions are retrieved, so give `retrieval.neighbours`")
+        if self.retrieval and self.concepts:
+            raise ValueError("`concepts` retrieves in its own way, so set `retrieval` to null")
         if self.bridged and self.inputs.normalize:
             raise ValueError(
                 "`retrieval.bridge` already scales what the encoder reads; drop `inputs.normalize`"
             )
         return self
+
+    @property
+    def corpus_stream(self) -> str | None:
+        """The stream by which the model looks things up in a caption corpus, if it does."""
+        return part.stream if (part := self.retrieval or self.concepts) else None
+
+    @property
+    def learns_from_text(self) -> bool:
+        return self.bridged or bool(self.concepts)
 
     @property
     def bridged(self) -> bool:

@@ -70,18 +70,24 @@ class Experiment(Config):
 
     @model_validator(mode="after")
     def _retrieval_has_what_it_needs(self) -> Self:
-        retrieval, corpus = self.model.retrieval, self.caption_corpus
-        if corpus.text_only and not self.model.bridged:
-            raise ValueError("caption_corpus.text_only needs a model.retrieval.bridge, to stand in for video")
-        if corpus.annotations and not retrieval:
-            raise ValueError("caption_corpus.annotations are only read by model.retrieval; set that too")
-        if retrieval and not (self.recipe and hasattr(self.recipe.streams.get(retrieval.stream), "model")):
+        model, corpus, stream = self.model, self.caption_corpus, self.model.corpus_stream
+        if corpus.text_only and not model.learns_from_text:
             raise ValueError(
-                f"model.retrieval.stream is {retrieval.stream!r}, which must be a CLIP or X-CLIP stream of "
-                "`recipe`: its model embeds the captions"
+                "caption_corpus.text_only needs a model.retrieval.bridge or model.concepts, "
+                "to stand in for video"
             )
-        if self.search.consensus == "retrieved" and not (retrieval and retrieval.neighbours):
-            raise ValueError("search.consensus=retrieved needs model.retrieval.neighbours")
+        if corpus.annotations and not stream:
+            raise ValueError(
+                "caption_corpus.annotations are only read by model.retrieval and model.concepts; set one too"
+            )
+        if stream and not (self.recipe and hasattr(self.recipe.streams.get(stream), "model")):
+            raise ValueError(
+                f"model.{'retrieval' if model.retrieval else 'concepts'}.stream is {stream!r}, which must "
+                "be a CLIP or X-CLIP stream of `recipe`, or a SigLIP one: its model embeds the captions"
+            )
+        retrieves = model.concepts or (model.retrieval and model.retrieval.neighbours)
+        if self.search.consensus == "retrieved" and not retrieves:
+            raise ValueError("search.consensus=retrieved needs model.retrieval.neighbours or model.concepts")
         if self.start_from and not self.model.decoder:
             raise ValueError("a model without a decoder has no weights, so set `start_from` to null")
         return self

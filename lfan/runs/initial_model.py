@@ -7,18 +7,21 @@ from pathlib import Path
 
 import torch
 
+from lfan.concepts.model import ConceptModel
 from lfan.data.batches import stack_videos, to_device
 from lfan.data.clips import Clip
 from lfan.data.corpus import Corpus
 from lfan.decoding.captioner import DecodingCaptioner, FeatureCaptioner
+from lfan.metrics import cider
 from lfan.metrics.cider import Rarity
 from lfan.objectives.base import Task
 from lfan.objectives.table import OBJECTIVES
+from lfan.retrieval import profiles
 from lfan.retrieval.bank import Bank
 from lfan.retrieval.caption_corpus import embed_entries
 from lfan.retrieval.captioner import index_of
-from lfan.retrieval.profiles import Profiles
 from lfan.runs.building import build_captioner
+from lfan.runs.concept_data import fill_concepts
 from lfan.runs.description import ModelDescription
 from lfan.runs.experiment import Experiment
 from lfan.runs.saved_model import SavedModel
@@ -74,6 +77,8 @@ def initialise(model: NewModel, experiment: Experiment, corpus: Corpus, root: Pa
     if not model.learner:
         return
     network, vocabulary = model.learner.model, model.saved.vocabulary
+    if isinstance(network, ConceptModel):
+        fill_concepts(network, vocabulary, experiment, corpus)
     network.decoder.seed_prior(log_frequencies(lesson_clips(experiment, corpus), vocabulary, text.max_tokens))
     network.inputs.fit(videos())
     if text.word_vectors:
@@ -90,18 +95,20 @@ def lesson_clips(experiment: Experiment, corpus: Corpus) -> list[Clip]:
 def _without_weights(experiment: Experiment, corpus: Corpus) -> SavedModel:
     section, text, clips, entries = experiment.model, experiment.text, corpus.splits["train"], corpus.entries
     # A model that can learn from text keeps the corpus's language when it goes on to paired clips.
-    language = entries if section.bridged or not section.decoder else clips
+    language = entries if section.learns_from_text or not section.decoder else clips
     vocabulary = Vocabulary.build((caption for clip in language for caption in clip.captions), text)
 
     def encoded(clips: Sequence[Clip]) -> list[list[list[int]]]:
         return [[vocabulary.encode(caption, text.max_tokens) for caption in clip.captions] for clip in clips]
 
     documents, bank = encoded(language), None
-    rarity = Rarity.of(documents)
+    # A concept model compares only words and pairs, and its corpus is large.
+    rarity = Rarity.of(documents, profiles.ORDERS if section.concepts else cider.ORDERS)
     if entries:
-        profiles = Profiles.of(documents if language is entries else encoded(entries), rarity)
         bank = Bank(
-            {entry.video_id: [] if section.decoder else entry.captions for entry in entries}, profiles
+            {entry.video_id: [] if section.decoder else entry.captions for entry in entries},
+            profiles.Profiles.of(documents if language is entries else encoded(entries), rarity),
+            pictured=tuple(clip.video_id for clip in clips) if section.concepts else (),
         )
     description = ModelDescription(
         recipe=experiment.recipe,

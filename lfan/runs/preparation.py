@@ -29,8 +29,9 @@ def plan_data(
     plan = CorpusPlan(
         experiment.data, experiment.recipe, root, folder, recorded=Recorded(fingerprints=recorded)
     )
-    if experiment.model.retrieval:
-        plan.entries = read_entries(experiment.caption_corpus, root, plan)
+    if experiment.model.corpus_stream:
+        with_training = bool(experiment.model.concepts)
+        plan.entries = read_entries(experiment.caption_corpus, root, plan, with_training)
     if experiment.recipe is None:
         log.info("These features come with no recipe, so the model will not caption raw video.")
     provenance = Provenance.of_plan(experiment, plan, run)

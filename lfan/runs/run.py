@@ -28,7 +28,7 @@ from lfan.runs.saved_model import MODEL_FOLDER
 from lfan.runtime.errors import LfanError
 from lfan.store.folder import RECIPE
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 HEADER = "run.json"
 
 log = logging.getLogger(__name__)

@@ -55,7 +55,7 @@ class SavedModel:
         """From a run, or from a copy of its model folder."""
         folder, description = _folder_of(path), read_description(path)
         vocabulary = Vocabulary.load(folder / VOCABULARY)
-        bank = Bank.read(folder) if description.model.retrieval else None
+        bank = Bank.read(folder) if description.model.corpus_stream else None
         with reading_tensors(folder / RARITY) as counts:
             rarity = Rarity(counts["hashes"].numpy(), counts["videos_with"].numpy(), int(counts["videos"]))
         with reading_tensors(folder / WEIGHTS) as weights:

@@ -23,15 +23,22 @@ def make_lessons(clips: Sequence[Clip], text: TextConfig, task: Task) -> list[Le
     def encoded(captions: Sequence[str]) -> list[list[int]]:
         return [task.tokenizer.encode(each, text.max_tokens) for each in captions]
 
+    def is_whole(caption: str) -> bool:
+        tokens = task.tokenizer.encode(caption, text.max_tokens + 1)[:-1]
+        return len(tokens) <= text.max_tokens and task.tokenizer.special_ids.unknown not in tokens
+
     captions = references = [encoded(clip.captions) for clip in clips]
-    if text.skip_openings:
-        captions = [encoded(without_openings(clip.captions, text)) for clip in clips]
+    if text.skip_openings or text.whole_captions:
+        chosen = [without_openings(clip.captions, text) for clip in clips]
+        if text.whole_captions:  # a video that would be left with no caption keeps them all
+            chosen = [[*filter(is_whole, each)] or each for each in chosen]
+        captions = list(map(encoded, chosen))
     if text.best_captions:
         captions = most_agreed(captions, text.best_captions, task.rarity)
     ids = {gloss: number for number, gloss in enumerate(task.glosses, start=1)}
     return [
-        Lesson(clip.video_id, clip.store_id, chosen, every, [ids[gloss] for gloss in clip.glosses if ids])
-        for clip, chosen, every in zip(clips, captions, references, strict=True)
+        Lesson(clip.video_id, clip.store_id, kept, every, [ids[gloss] for gloss in clip.glosses if ids])
+        for clip, kept, every in zip(clips, captions, references, strict=True)
     ]
 
 

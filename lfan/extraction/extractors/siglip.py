@@ -34,7 +34,7 @@ class Siglip(Extractor):
             model, self.preprocessing = (json.loads((folder / name).read_bytes()) for name in SETTINGS)
             if model.get("model_type") != "siglip":
                 raise LfanError(
-                    f"{config.model} is not a SigLIP model of fixed resolution. Set its `type` to transformers."
+                    f"{config.model} is not a fixed-resolution SigLIP model. Set its `type` to transformers."
                 )
             self.shape = TowerShape(**model["vision_config"])
             with torch.device("meta"):
