@@ -22,7 +22,9 @@ text:
   skip_openings: [there]  # many of these go on "there is a man is talking"
 model:
   concepts: {stream: appearance}
-  encoder: {type: mean_pool, width: 16}  # text gives it nothing to learn; `lfan finetune` brings its own
+  # Text gives these nothing to learn. They come into play in `lfan finetune`.
+  inputs: {normalize: scale}
+  encoder: {type: mean_pool, width: 64, trend: true, dropout: 0.1}
   decoder:
     {type: transformer, width: 256, heads: 4, layers: 2, feedforward_width: 768, dropout: 0, tie_embedding: true,
      max_positions: 64, biased_keys: null}
