@@ -3,7 +3,6 @@
 import logging
 from dataclasses import asdict
 from importlib.metadata import version
-from itertools import islice
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -25,14 +24,11 @@ from lfan.cli.options import (
     joined,
     videos_and_overrides,
 )
-from lfan.cli.output import print_json, print_scores
+from lfan.cli.output import print_json
 from lfan.cli.scoring import compare, score
 from lfan.cli.serve import serve
-from lfan.data.annotations.records import as_prediction_list
-from lfan.io.files import write_json
+from lfan.cli.training import evaluate, finetune, train
 from lfan.runtime import processes
-
-EXAMPLES_SHOWN = 5
 
 log = logging.getLogger(__name__)
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -76,50 +72,9 @@ def extract(
         raise typer.Exit(1)
 
 
-@app.command()
-def train(
-    experiment: Annotated[Path, Argument(help="A YAML experiment, or the name of a packaged base.")],
-    overrides: Overrides = None,
-    settings: Set = None,
-    plugins: Plugins = None,
-    out: Annotated[Path | None, Option(help="The run's folder.", show_default="runs/EXPERIMENT")] = None,
-    meteor: Meteor = True,
-) -> None:
-    """Extract what is missing, train, pick the checkpoint on validation and score it. A rerun resumes."""
-    result = lfan.train(experiment, joined(overrides, settings), out=out, meteor=meteor)
-    for video_id, text in islice(result.test.captions.items(), EXAMPLES_SHOWN):
-        print(f"{video_id}\t{text}")
-    print()
-    print_scores({"validation": result.validation.scores, "test": result.test.scores})
-    log.info("The run is in %s.", result.run)
-
-
-@app.command()
-def evaluate(
-    run: Annotated[Path, Argument(help="A folder made by `lfan train`.")],
-    overrides: Overrides = None,
-    settings: Set = None,
-    plugins: Plugins = None,
-    split: Annotated[str, Option(help="train, validation or test.")] = "test",
-    predictions: Annotated[Path | None, Option(help="Write the captions to this JSON file.")] = None,
-    shuffle_features: Annotated[
-        bool, Option("--shuffle-features", help="A control: give each clip another clip's features.")
-    ] = False,
-    meteor: Meteor = True,
-    as_json: AsJson = False,
-) -> None:
-    """Caption and score a split."""
-    result = lfan.evaluate(
-        run, split, joined(overrides, settings), shuffle_features=shuffle_features, meteor=meteor
-    )
-    if predictions and processes.is_main():
-        write_json(predictions, as_prediction_list(result.captions))
-    if as_json:
-        print_json(result.scores)
-    else:
-        print_scores({split: result.scores})
-
-
+app.command()(finetune)
+app.command()(train)
+app.command()(evaluate)
 app.command()(score)
 app.command()(compare)
 

@@ -28,8 +28,12 @@ def print_scores(columns: Mapping[str, Mapping[str, Any]]) -> None:
 
     rows = {metric: value for scores in columns.values() for metric, value in scores.items()}
     signature = rows.pop("signature", None)
-    print(" " * 14 + "".join(f"{title:>13}" for title in columns))
+    widths = {title: max(13, len(title) + 2) for title in columns}
+    print(" " * 14 + "".join(title.rjust(width) for title, width in widths.items()))
     for metric in rows:
-        print(f"{metric:<14}" + "".join(f"{cell(scores.get(metric, 0)):>13}" for scores in columns.values()))
+        print(
+            f"{metric:<14}"
+            + "".join(cell(columns[title].get(metric, 0)).rjust(it) for title, it in widths.items())
+        )
     if signature:
         print(f"sacreBLEU {signature}")

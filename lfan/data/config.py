@@ -35,6 +35,7 @@ class DataConfig(Config):
     split_seed: int = 0
     skip_missing: bool = False
     allow_leaks: Annotated[bool, OPERATIONAL] = False  # go on though held-out videos are trained on
+    teacher: str | None = None  # the model that wrote the captions, if one did
     drawn: DrawnConfig | None = None  # constructed clips, in place of annotations and videos
     joined: JoinedConfig | None = None  # constructed sequences, made of the annotated clips
 

@@ -18,6 +18,7 @@ from lfan.data.clips import Clip, group_by_video
 from lfan.data.corpus import CorpusPlan
 from lfan.data.ids import nfc
 from lfan.data.leaks import names_of
+from lfan.data.sampling import spread
 from lfan.extraction.digests import weights_digests
 from lfan.extraction.recipe import Recipe
 from lfan.retrieval.keys import CaptionEmbedder
@@ -81,21 +82,15 @@ def read_entries(
 def _records(path: Path, config: CaptionCorpusConfig, encoding: str) -> list[Record]:
     records, unwanted = read_records(path, encoding, config.caption_field), set(config.leave_out)
     ids = [name for name in dict.fromkeys(record.video_id for record in records) if name not in unwanted]
-    wanted = set(_spread(ids, config.entries_per_file or len(ids)))
+    wanted = set(spread(ids, config.entries_per_file or len(ids)))
     return [record for record in records if record.video_id in wanted]
-
-
-def _spread(items: Sequence[str], most: int) -> list[str]:
-    """Evenly, since some files are sorted."""
-    count = min(most, len(items))
-    return [items[at * len(items) // count] for at in range(count)]
 
 
 def embed_entries(
     entries: Sequence[Clip], config: CaptionCorpusConfig, recipe: Recipe, stream: str, device: torch.device
 ) -> np.ndarray:
     """Keys [entries, D], by the text tower of the model that extracts `stream`."""
-    groups = [_spread(entry.captions, config.captions_per_key) for entry in entries]
+    groups = [spread(entry.captions, config.captions_per_key) for entry in entries]
     return embed_groups(groups, config, recipe, stream, device)
 
 

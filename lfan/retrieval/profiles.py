@@ -24,15 +24,24 @@ class Profiles:
             raise ValueError("the profiles' keys and weights do not pair up")
 
     @classmethod
-    def of(cls, entries: Sequence[Sequence[Tokens]], rarity: Rarity) -> Self:
+    def of(
+        cls, entries: Sequence[Sequence[Tokens]], rarity: Rarity, first: int = 0, shared_only: bool = True
+    ) -> Self:
+        """The entries are numbered from `first`. Without `shared_only`, every gram is kept."""
         grams, weights = _unit_vectors(list(chain(*entries)), rarity)
         owners = owners_of(entries)
         of_gram = owners[grams.sentences]
         keys, places, users = np.unique(
-            combine(grams.hashes, of_gram), return_inverse=True, return_counts=True
+            combine(grams.hashes, first + of_gram), return_inverse=True, return_counts=True
         )
         means = np.bincount(places, weights / np.bincount(owners)[of_gram], len(keys))
-        return cls(keys[users > 1], means[users > 1].astype(np.float16))
+        kept = users > int(shared_only)
+        return cls(keys[kept], means[kept].astype(np.float16))
+
+    def joined(self, other: Self) -> Self:
+        keys, weights = np.r_[self.keys, other.keys], np.r_[self.weights, other.weights]
+        order = keys.argsort(kind="stable")
+        return type(self)(keys[order], weights[order])
 
     def scores(self, sentences: Sequence[Tokens], entries: Sequence[int], rarity: Rarity) -> np.ndarray:
         """Each sentence's mean cosine with those entries' captions, over both orders: from 0 to 1."""

@@ -76,6 +76,12 @@ class ModelDescription(Config):
             raise ValueError("`streams` names one that the recipe does not make")
         return self
 
+    def with_decoder_revision(self, revision: str) -> Self:
+        """So that a later commit of a pretrained decoder does not change this model."""
+        assert self.model.decoder
+        decoder = self.model.decoder.model_copy(update={"revision": revision})
+        return self.model_copy(update={"model": self.model.model_copy(update={"decoder": decoder})})
+
     def require_same_weights(self, digests: Mapping[str, str]) -> None:
         """`digests` are those of the extractors that make the features now."""
         for stream, digest in digests.items():

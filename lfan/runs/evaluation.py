@@ -2,7 +2,7 @@
 
 import random
 from collections import ChainMap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -29,19 +29,9 @@ class Evaluation:
 
 
 @processes.together()
-def evaluate(
-    run: str | Path,
-    split: str = "test",
-    overrides: Sequence[str] = (),
-    *,
-    shuffle_features: bool = False,
-    meteor: bool = True,
+def evaluate_run(
+    run: str | Path, split: str, overrides: Sequence[str], *, shuffle_features: bool, meteor: bool
 ) -> Evaluation:
-    """Caption and score a split with the run's best checkpoint. The run stays as it is.
-
-    `overrides` may change the data, the search and the device. `shuffle_features` gives each clip another
-    clip's features, which shows how much of the score comes from the video.
-    """
     split = split_name(split, "--split")
     experiment, _, captioner, corpus = open_run(Run(Path(run)), [split], overrides)
     if shuffle_features:
@@ -52,22 +42,39 @@ def evaluate(
 def evaluate_split(
     captioner: FeatureCaptioner, corpus: Corpus, split: str, experiment: Experiment, meteor: bool = True
 ) -> Evaluation:
+    captions = predict(captioner, corpus.splits[split], corpus.reader, experiment)
+    return scored(captions, corpus, split, experiment, meteor)
+
+
+def scored(
+    captions: Mapping[str, str], corpus: Corpus, split: str, experiment: Experiment, meteor: bool
+) -> Evaluation:
+    """`captions` may be of other splits too."""
     clips = corpus.splits[split]
-    captions = predict(captioner, clips, corpus.reader, experiment)
+    captions = {clip.video_id: captions[clip.video_id] for clip in clips}
     scores = processes.on_main(lambda: experiment.scorer(clips).all_scores(captions, with_meteor=meteor))
     return Evaluation(captions, scores | corpus.caveats[split])
 
 
 def predict(
-    captioner: FeatureCaptioner, clips: Sequence[Clip], reader: FeatureReader, experiment: Experiment
+    captioner: FeatureCaptioner,
+    clips: Sequence[Clip],
+    reader: FeatureReader,
+    experiment: Experiment,
+    by_id: bool = True,
 ) -> dict[str, str]:
-    """Each process captions its share of the clips, and all get the whole."""
+    """Each process captions its share of the clips, and all get the whole.
+
+    `by_id` keeps a clip from retrieving the entry of its name.
+    """
     own, size, captions = processes.own_share(clips), experiment.training.evaluation_batch, dict[str, str]()
     for first in track(range(0, len(own), size), "Captioning"):
         batch = own[first : first + size]
         ids = [clip.video_id for clip in batch]
         with if_out_of_memory("Lower training.evaluation_batch."):
-            ranked = captioner.rank([reader.read(clip.store_id) for clip in batch], experiment.search, ids)
+            ranked = captioner.rank(
+                [reader.read(clip.store_id) for clip in batch], experiment.search, ids * by_id
+            )
         captions |= {video_id: best.text for video_id, (best, *_) in zip(ids, ranked, strict=True)}
     everyones = ChainMap(*processes.gather(captions))
     return {clip.video_id: everyones[clip.video_id] for clip in clips}

@@ -16,6 +16,7 @@ from lfan.decoding.search import SearchConfig
 from lfan.extraction.recipe import Recipe
 from lfan.metrics import SCORERS
 from lfan.metrics.scorer import Scorer
+from lfan.models.decoders import DECODERS
 from lfan.objectives.table import ObjectivesConfig
 from lfan.retrieval.caption_corpus import CaptionCorpusConfig
 from lfan.runs.description import ModelSection
@@ -47,6 +48,17 @@ class Experiment(Config):
         match values:
             case {"text": {"max_tokens": limit}} if isinstance(search := values.get("search", {}), dict):
                 return values | {"search": {"max_tokens": limit} | search}
+        return values
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_pretrained_decoder_brings_its_tokenizer(cls, values: Any) -> Any:
+        match values:
+            case {"model": {"decoder": "pretrained" | {"type": "pretrained"} as decoder}}:
+                if isinstance(text := values.get("text", {}), dict):
+                    given = decoder.get("model") if isinstance(decoder, dict) else None
+                    model = given or DECODERS["pretrained"].Config.model_fields["model"].default
+                    return values | {"text": text | {"tokens": "pretrained", "wordpiece_model": model}}
         return values
 
     @model_validator(mode="after")
@@ -88,6 +100,14 @@ class Experiment(Config):
         retrieves = model.concepts or (model.retrieval and model.retrieval.neighbours)
         if self.search.consensus == "retrieved" and not retrieves:
             raise ValueError("search.consensus=retrieved needs model.retrieval.neighbours or model.concepts")
+        if self.text.tokens == "pretrained" and (model.concepts or self.text.word_vectors):
+            raise ValueError(
+                "a pretrained decoder has its own embeddings: drop model.concepts and text.word_vectors"
+            )
+        if self.training.folds and (corpus.text_only or not model.decoder or self.data.joined):
+            raise ValueError("training.folds needs a decoder that learns from the clips as they are")
+        if self.start_from and self.start_from.adapt and (corpus.annotations or corpus.text_only):
+            raise ValueError("start_from.adapt keeps that model's corpus, so leave `caption_corpus` out")
         if self.start_from and not self.model.decoder:
             raise ValueError("a model without a decoder has no weights, so set `start_from` to null")
         return self

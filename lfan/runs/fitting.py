@@ -16,7 +16,7 @@ from lfan.runs.evaluation import predict
 from lfan.runs.experiment import Experiment
 from lfan.runs.initial_model import NewModel, lesson_clips
 from lfan.runs.migrations import current_state
-from lfan.runs.run import Run
+from lfan.runs.run import Choice, Run
 from lfan.runtime import processes
 from lfan.store.cache import CachedReader
 from lfan.training.lessons import make_lessons
@@ -28,12 +28,20 @@ SAMPLES_LOGGED = 3
 log = logging.getLogger(__name__)
 
 
-def fit(model: NewModel, experiment: Experiment, corpus: Corpus, run: Run) -> None:
-    """Train until done, from the run's saved state if it has one. The run's model is the best epoch's."""
+def fit(
+    model: NewModel, experiment: Experiment, corpus: Corpus, run: Run, choice: Choice | None = None
+) -> None:
+    """Train until done, from the run's saved state if it has one. The run's model is the best epoch's.
+
+    With a `choice`, the validation clips are among those trained on, so the history has the folds' scores.
+    """
     config, clips, reader = experiment.training, corpus.splits["validation"], corpus.reader
     scorer, samples = experiment.scorer(clips), dict[str, str]()
 
     def validate(network: nn.Module) -> float:
+        if choice:
+            done = len(trainer.history) + 1 if choice.epochs else 0
+            return choice.curve[max(epochs for epochs in choice.curve if epochs <= done)]
         captions = predict(replace(model.captioner, network=network), clips, reader, experiment)
         samples.update({clip.video_id: captions[clip.video_id] for clip in clips[:SAMPLES_LOGGED]})
         return processes.on_main(partial(scorer.main_score, captions))
@@ -44,12 +52,11 @@ def fit(model: NewModel, experiment: Experiment, corpus: Corpus, run: Run) -> No
             replace(model.saved, weights=weights).write(run.model, getattr(torch, config.saved_dtype))
         write_json(run.history, history)
 
-    if not (learner := model.learner):
+    if not model.learner or (choice and not choice.epochs):
         _keep_untrained(model, run, validate, publish)
         return
-    lessons = make_lessons(lesson_clips(experiment, corpus), experiment.text, learner.task)
-    batches = TrainingBatches(lessons, None, model.saved.vocabulary.special_ids.pad)
-    trainer = Trainer(learner.to(model.captioner.device), batches, experiment.seed)
+    trainer = new_trainer(model, experiment, corpus)
+    trainer.fixed_epochs = choice.epochs if choice else None
     if run.state.exists():
         _resume(trainer, run)
         if processes.is_main() and not trainer.partway:
@@ -70,8 +77,16 @@ def fit(model: NewModel, experiment: Experiment, corpus: Corpus, run: Run) -> No
             record(epoch)
         if not trainer.is_done():
             reader = _cached_reader(experiment, corpus)
-            batches.reader = None if experiment.caption_corpus.text_only else reader
+            trainer.batches.reader = None if experiment.caption_corpus.text_only else reader
             trainer.fit(validate, checkpoint)
+
+
+def new_trainer(model: NewModel, experiment: Experiment, corpus: Corpus) -> Trainer:
+    """Its batches have no reader yet."""
+    assert model.learner
+    lessons = make_lessons(lesson_clips(experiment, corpus), experiment.text, model.learner.task)
+    batches = TrainingBatches(lessons, None, model.saved.vocabulary.special_ids.pad)
+    return Trainer(model.learner.to(model.captioner.device), batches, experiment.seed)
 
 
 def _keep_untrained(
@@ -80,7 +95,7 @@ def _keep_untrained(
     validate: Callable[[nn.Module], float],
     publish: Callable[[Mapping[str, Tensor], list[Epoch], Epoch], None],
 ) -> None:
-    """A model that only retrieves has nothing to learn. Its history is one validation."""
+    """For a model that only retrieves, or that training would not improve. Its history is one validation."""
     if run.state.exists():
         state = run.load_state()
     else:
@@ -116,8 +131,18 @@ def _log_epoch(trainer: Trainer, metric: str, samples: Mapping[str, str]) -> Non
     parts = [f"{name} {mean:.3f}" for name, mean in epoch["objectives"].items()]
     log.info(
         "Epoch %d of %d: loss %.3f%s, validation %s %.1f%s, %.0f s",
-        *(epoch["epoch"], trainer.config.epochs, epoch["loss"], f" ({', '.join(parts)})" * (len(parts) > 1)),
-        *(metric, epoch["validation_score"], " (best)" * (trainer.best() is epoch), epoch["seconds"]),
+        *(
+            epoch["epoch"],
+            trainer.fixed_epochs or trainer.config.epochs,
+            epoch["loss"],
+            f" ({', '.join(parts)})" * (len(parts) > 1),
+        ),
+        *(
+            metric,
+            epoch["validation_score"],
+            " (best)" * (trainer.best() is epoch and not trainer.fixed_epochs),
+            epoch["seconds"],
+        ),
     )
     if any(each.trains_decoder for each in trainer.learner.each_objective()):
         for video_id, caption in samples.items():

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
@@ -20,6 +20,7 @@ from lfan.retrieval import profiles
 from lfan.retrieval.bank import Bank
 from lfan.retrieval.caption_corpus import embed_entries
 from lfan.retrieval.captioner import index_of
+from lfan.runs.adaptation import adapted, inherit
 from lfan.runs.building import build_captioner
 from lfan.runs.concept_data import fill_concepts
 from lfan.runs.description import ModelDescription
@@ -51,6 +52,8 @@ def random_model(experiment: Experiment, corpus: Corpus) -> NewModel:
     if not isinstance(captioner, DecodingCaptioner):
         return NewModel(saved, captioner, learner=None)
     network = captioner.network
+    if revision := getattr(network.decoder, "revision", None):
+        saved = replace(saved, description=saved.description.with_decoder_revision(revision))
     task = Task(
         network.encoder.widths, saved.vocabulary, saved.description.glosses, experiment.search, saved.rarity
     )
@@ -65,6 +68,10 @@ def initialise(model: NewModel, experiment: Experiment, corpus: Corpus, root: Pa
         for clip in clips[:: math.ceil(len(clips) / CLIPS_FOR_STATISTICS)]:
             yield to_device(stack_videos([corpus.reader.read(clip.store_id)]), torch.device("cpu"))
 
+    if (start := experiment.start_from) and start.adapt and model.learner:
+        model.learner.model.inputs.fit(videos())
+        inherit(model.learner.model, SavedModel.read(start.folder), model.saved.vocabulary, corpus)
+        return
     if (index := index_of(model.captioner)) and experiment.recipe:
         stream, device = index.config.stream, pick_device(experiment.device)
         keys = embed_entries(corpus.entries, experiment.caption_corpus, experiment.recipe, stream, device)
@@ -94,6 +101,16 @@ def lesson_clips(experiment: Experiment, corpus: Corpus) -> list[Clip]:
 
 def _without_weights(experiment: Experiment, corpus: Corpus) -> SavedModel:
     section, text, clips, entries = experiment.model, experiment.text, corpus.splits["train"], corpus.entries
+    description = ModelDescription(
+        recipe=experiment.recipe,
+        weights_digests=corpus.weights,
+        streams={name: each.shape for name, each in corpus.reader.read(clips[0].store_id).items()},
+        model=section,
+        search=experiment.search,
+        glosses=_glosses(experiment, clips),
+    )
+    if (start := experiment.start_from) and start.adapt:
+        return adapted(SavedModel.read(start.folder), description, experiment, corpus)
     # A model that can learn from text keeps the corpus's language when it goes on to paired clips.
     language = entries if section.learns_from_text or not section.decoder else clips
     vocabulary = Vocabulary.build((caption for clip in language for caption in clip.captions), text)
@@ -110,14 +127,6 @@ def _without_weights(experiment: Experiment, corpus: Corpus) -> SavedModel:
             profiles.Profiles.of(documents if language is entries else encoded(entries), rarity),
             pictured=tuple(clip.video_id for clip in clips) if section.concepts else (),
         )
-    description = ModelDescription(
-        recipe=experiment.recipe,
-        weights_digests=corpus.weights,
-        streams={name: each.shape for name, each in corpus.reader.read(clips[0].store_id).items()},
-        model=section,
-        search=experiment.search,
-        glosses=_glosses(experiment, clips),
-    )
     return SavedModel(description, vocabulary, rarity, bank)
 
 

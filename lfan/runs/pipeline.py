@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
@@ -10,10 +10,13 @@ import torch
 from lfan.config.loading import Settings
 from lfan.config.paths import data_root
 from lfan.data.corpus import Corpus
+from lfan.metrics.scorer import Scores
+from lfan.runs.baselines import ENOUGH_TO_JUDGE, baseline_captions, verdict
 from lfan.runs.building import restore_captioner
-from lfan.runs.evaluation import Evaluation, evaluate_split
+from lfan.runs.evaluation import Evaluation, evaluate_split, scored
 from lfan.runs.experiment import Experiment
 from lfan.runs.fitting import fit
+from lfan.runs.folds import cross_validate, divided, pooled
 from lfan.runs.initial_model import initialise, random_model
 from lfan.runs.preparation import check_features, check_sources, plan_data
 from lfan.runs.resuming import bind_data, holding, with_earlier_defaults
@@ -32,6 +35,8 @@ class TrainingResult:
     run: Path
     validation: Evaluation
     test: Evaluation
+    baselines: dict[str, dict[str, Scores]] = field(default_factory=dict)  # by baseline and split
+    verdict: str = ""  # whether the model beats them
 
 
 @processes.together()
@@ -62,9 +67,14 @@ def train_experiment(experiment: Experiment, run: Run, meteor: bool) -> Training
         check_features(experiment, corpus)
         processes.on_main(lambda: bind_data(run, experiment, root, plan, corpus, provenance))
 
-        model = random_model(experiment, corpus)
+        choice, learnt = None, corpus
+        if experiment.training.folds:
+            choice = cross_validate(experiment, corpus, run, root)
+            learnt = divided(corpus, pooled(corpus), corpus.splits["validation"])
+            experiment = experiment.model_copy(update={"search": choice.search})
+        model = random_model(experiment, learnt)
         if fresh:
-            initialise(model, experiment, corpus, root)
+            initialise(model, experiment, learnt, root)
         log.info(
             "%s videos for training, validation and test; %d tokens; %.1f M parameters.",
             " / ".join(str(len(clips)) for clips in corpus.splits.values()),
@@ -72,21 +82,25 @@ def train_experiment(experiment: Experiment, run: Run, meteor: bool) -> Training
             sum(each.numel() for each in model.captioner.network.parameters()) / 1e6,
         )
         model.captioner.network.to(device)
-        fit(model, experiment, corpus, run)
+        fit(model, experiment, learnt, run, choice)
 
-        return TrainingResult(run.path, **_score_best(experiment, corpus, run, device, meteor))
+        return _score_best(experiment, corpus, run, device, meteor)
 
 
 def _score_best(
     experiment: Experiment, corpus: Corpus, run: Run, device: torch.device, meteor: bool
-) -> dict[str, Evaluation]:
+) -> TrainingResult:
     processes.wait()  # until the main process has saved it
     best = restore_captioner(SavedModel.read(run.model))
     best.network.to(device)
     earlier = run.scores() if run.is_finished(corpus) else {}
-    results = {}
+    results, choice = {}, run.choice()
     for split in ("validation", "test"):
-        result = results[split] = evaluate_split(best, corpus, split, experiment, meteor)
+        result = results[split] = (
+            scored(choice.captions, corpus, split, experiment, meteor)
+            if choice and split == "validation"
+            else evaluate_split(best, corpus, split, experiment, meteor)
+        )
         if split in earlier and result.captions == run.captions(split):
             # A rerun without Java must not erase METEOR.
             result.scores.update(
@@ -94,8 +108,17 @@ def _score_best(
             )
     captions = {split: result.captions for split, result in results.items()}
     scores = {split: result.scores for split, result in results.items()}
-    processes.on_main(lambda: run.save_results(experiment, corpus, captions, scores))
-    return results
+    others = baseline_captions(experiment, corpus)
+    baselines = {
+        name: {split: scored(each, corpus, split, experiment, meteor=False).scores for split in results}
+        for name, each in others.items()
+    }
+    processes.on_main(lambda: run.save_results(experiment, corpus, captions, scores, baselines))
+    if choice and len(captions["test"]) < ENOUGH_TO_JUDGE:
+        said = verdict(choice.captions, others, experiment.scorer(pooled(corpus)), "clips held out in turn")
+    else:
+        said = verdict(captions["test"], others, experiment.scorer(corpus.splits["test"]), "test clips")
+    return TrainingResult(run.path, results["validation"], results["test"], baselines, said)
 
 
 def default_folder(settings: Settings) -> Path:

@@ -35,6 +35,8 @@ def plan_data(
     if experiment.recipe is None:
         log.info("These features come with no recipe, so the model will not caption raw video.")
     provenance = Provenance.of_plan(experiment, plan, run)
+    if experiment.training.folds:
+        provenance = provenance.with_validation(plan)
     provenance.refuse_leaks(plan, experiment)
     return plan, provenance
 
@@ -45,7 +47,9 @@ def check_sources(experiment: Experiment, plan: CorpusPlan, root: Path) -> None:
         locate_word_vectors(experiment.text.word_vectors, root)
     if not (start := experiment.start_from):
         return
-    SavedModel.read(Path(start.run))
+    SavedModel.read(start.folder)
+    if start.adapt:  # `inherit` checks it, and that needs every training clip
+        return
     if experiment.data.skip_missing:  # the vocabulary and glosses then depend on which videos can be read
         start = start.model_copy(update={"parts": [part for part in start.parts if part == "encoder"]})
     if (preview := plan.preview(experiment.device)) and (model := random_model(experiment, preview)).learner:

@@ -6,21 +6,26 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from huggingface_hub import HfApi
-
 from lfan.config.changes import require_allowed
 from lfan.config.loading import with_overrides
+from lfan.io.files import read_json
 from lfan.runs.description import ModelDescription
 from lfan.runs.saved_model import DESCRIPTION, MODEL_FILES, SavedModel
 from lfan.runtime.errors import LfanError
 
-STARTER = Path(__file__).parents[1] / "starter"
+PACKAGE = Path(__file__).parents[1]
+STARTERS = {"starter-1": PACKAGE / "starter", "starter-2": PACKAGE / "starter2"}
+NEWEST_STARTER = "starter-2"
+FOREIGN_CONFIG = "config.json"  # of a transformers model
 HUB_ID = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>.+))?")
 
 
 def load_model(path_or_id: str | Path | None, overrides: Sequence[str] = ()) -> SavedModel:
-    """Text of the form OWNER/NAME[@REVISION] is a Hub id, unless it is a path that exists."""
-    model = SavedModel.read(_folder(path_or_id))
+    if path_or_id is None and any(each.startswith("recipe.streams.motion") for each in overrides):
+        path_or_id = STARTERS[
+            "starter-1"
+        ]  # only it has that stream, so commands written for it go on working
+    model = SavedModel.read(model_folder(path_or_id))
     saved = model.description
     description = ModelDescription.parse(with_overrides(saved.plain(), overrides), "--set")
     require_allowed(saved, description, "caption")
@@ -35,22 +40,47 @@ def load_model(path_or_id: str | Path | None, overrides: Sequence[str] = ()) -> 
     return replace(model, description=description)
 
 
-def _folder(path_or_id: str | Path | None) -> Path:
+def model_folder(path_or_id: str | Path | None) -> Path:
+    """A path that exists, or else a starter's name, or OWNER/NAME[@REVISION] on the Hub."""
     if path_or_id is None:
-        return STARTER
+        return STARTERS[NEWEST_STARTER]
+    if name := starter_name(path_or_id):
+        return STARTERS[name]
     hub_id = HUB_ID.fullmatch(path_or_id) if isinstance(path_or_id, str) else None
     if not hub_id or Path(path_or_id).exists():
         return Path(path_or_id)
-    remedy = "Check the name and the connection; for a private model, run `hf auth login`."
-    with hub_errors(f"{path_or_id} is not a folder here, and cannot be fetched from the Hub", remedy):
-        folder = HfApi().snapshot_download(
-            hub_id["repo"],
-            revision=hub_id["revision"],
-            allow_patterns=MODEL_FILES,
+
+    def fetch(files: list[str]) -> Path:
+        from huggingface_hub import HfApi
+
+        remedy = "Check the name and the connection; for a private model, run `hf auth login`."
+        with hub_errors(f"{path_or_id} is not a folder here, and cannot be fetched from the Hub", remedy):
+            return Path(
+                HfApi().snapshot_download(hub_id["repo"], revision=hub_id["revision"], allow_patterns=files)
+            )
+
+    folder = fetch([*MODEL_FILES, FOREIGN_CONFIG])
+    if is_vision_language(folder):
+        return fetch(["*.json", "*.jinja", "*.model", "*.txt", "model*.safetensors"])
+    if not (folder / DESCRIPTION).is_file():
+        raise LfanError(
+            f"{path_or_id} on the Hub is not an lfan model. Name one made by `lfan push`, or a "
+            "vision-language model."
         )
-    if not Path(folder, DESCRIPTION).is_file():
-        raise LfanError(f"{path_or_id} on the Hub is not an lfan model. Name one made by `lfan push`.")
-    return Path(folder)
+    return folder
+
+
+def starter_name(path_or_id: str | Path) -> str | None:
+    """Its lasting name, if this is a starter. Plain `starter` is the newest."""
+    name = NEWEST_STARTER if str(path_or_id) == "starter" else str(path_or_id)
+    return name if name in STARTERS and not Path(path_or_id).exists() else None
+
+
+def is_vision_language(folder: Path) -> bool:
+    if (folder / DESCRIPTION).exists() or not (folder / FOREIGN_CONFIG).is_file():
+        return False
+    config = read_json(folder / FOREIGN_CONFIG)
+    return isinstance(config, dict) and "vision_config" in config
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """What a run was trained on, so that no held-out clip counts as unseen when it is not."""
 
 import logging
+from collections.abc import Collection
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -26,7 +27,8 @@ class Provenance(BaseModel):
 
     @classmethod
     def of_plan(cls, experiment: Experiment, plan: CorpusPlan, run: Run | None) -> "Provenance":
-        trained_on = [] if experiment.caption_corpus.text_only else [*plan.identities["train"]]
+        reads_pairs = not experiment.caption_corpus.text_only or experiment.model.concepts
+        trained_on = [*plan.identities["train"]] if reads_pairs else []
         trained_on += [identify(entry, plan.id_map) for entry in plan.entries]
         if run and run.state.exists() and run.videos.exists():  # its start may be gone by now
             trained_on = cls.of_run(run).trained_on
@@ -64,13 +66,24 @@ class Provenance(BaseModel):
         ]
         return cls(fingerprints=fingerprints, trained_on=trained_on)
 
+    def with_validation(self, plan: CorpusPlan) -> "Provenance":
+        """After cross-validation, a model is trained on the validation clips too."""
+        return self.model_copy(
+            update={
+                "trained_on": [
+                    *self.trained_on,
+                    *(each for each in plan.identities["validation"] if each not in self.trained_on),
+                ]
+            }
+        )
+
     def save(self, run: Run) -> None:
         write_json(run.videos, self.model_dump())
 
-    def mark_leaks(self, plan: CorpusPlan) -> str | None:
+    def mark_leaks(self, plan: CorpusPlan, trained: Collection[str] = ("train",)) -> str | None:
         """Have the plan count its leaked clips beside their scores. Returns a sentence, if there are any."""
         held_out = [
-            each for split, of_split in plan.identities.items() if split != "train" for each in of_split
+            each for split, of_split in plan.identities.items() if split not in trained for each in of_split
         ]
         if not (leaks := find_leaks(held_out, self.trained_on)):
             return None
@@ -79,7 +92,8 @@ class Provenance(BaseModel):
         return f"{len(leaks)} held-out videos were trained on, so this is no fair test: {some_of(pairs)}."
 
     def refuse_leaks(self, plan: CorpusPlan, experiment: Experiment) -> None:
-        if (leaks := self.mark_leaks(plan)) and not experiment.data.allow_leaks:
+        trained = ("train", "validation") if experiment.training.folds else ("train",)
+        if (leaks := self.mark_leaks(plan, trained)) and not experiment.data.allow_leaks:
             start = f", here or in {experiment.start_from.run}" if experiment.start_from else ""
             raise LfanError(
                 f"{leaks} Take them out of one side{start}. To go on, with their count beside the scores, "

@@ -35,7 +35,7 @@ def with_earlier_defaults(experiment: Experiment, run: Run | None = None) -> Exp
         return with_defaults_of(experiment, run.started_with())
     if (start := experiment.start_from) and "encoder" in start.parts:
         with suppress(LfanError):  # `check_sources` reports it
-            return with_defaults_of(experiment, read_description(Path(start.run)))
+            return with_defaults_of(experiment, read_description(start.folder))
     return experiment
 
 
@@ -69,6 +69,8 @@ def bind_data(
         )
     header |= {"format_version": FORMAT_VERSION, "data_root": str(data_root)}
     header |= {"training_digest": corpus.training_digest, "weights_digests": corpus.weights}
+    if experiment.data.teacher:
+        header["teacher"] = experiment.data.teacher
     write_json(run.path / HEADER, header)
     write_json(
         run.splits, {split: [clip.video_id for clip in clips] for split, clips in plan.annotated.items()}
@@ -96,6 +98,7 @@ def _held(run: Run, experiment: Experiment, data_root: Path) -> Iterator[None]:
         for folder in (run.model, run.predictions("test").parent):
             remove_partial_files(folder)
         if not run.state.exists():
+            run.folds.unlink(missing_ok=True)  # the settings may have changed
             _begin(run, experiment, data_root)
         yield
 
@@ -137,7 +140,7 @@ def _source_digests(experiment: Experiment, data_root: Path) -> dict[str, str]:
     """Of the files that are there. A run needs them only at its start, so they may have gone since."""
     files = []
     if start := experiment.start_from:
-        files += [("start_digest", Path(start.run, folder, WEIGHTS)) for folder in (MODEL_FOLDER, "")]
+        files += [("start_digest", start.folder / folder / WEIGHTS) for folder in (MODEL_FOLDER, "")]
     if vectors := experiment.text.word_vectors:
         files.append(("word_vectors_digest", data_root / Path(vectors).expanduser()))
     return {key: _digest(path) for key, path in files if path.is_file()}

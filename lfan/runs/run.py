@@ -14,6 +14,7 @@ from lfan.config.loading import load_yaml, origin_of, with_overrides
 from lfan.config.plugins import load_plugin
 from lfan.data.annotations.records import as_prediction_list
 from lfan.data.corpus import Corpus
+from lfan.decoding.config import SearchConfig
 from lfan.io.files import (
     atomic_path,
     read_json_as,
@@ -48,6 +49,15 @@ class _Baselines(BaseModel):
     baselines: dict[str, _Metrics] = {}
 
 
+class Choice(BaseModel):
+    """A run's `folds.json`: what cross-validation chose."""
+
+    epochs: int
+    search: SearchConfig
+    curve: dict[int, float]  # the folds' score by epochs
+    captions: dict[str, str]  # of each clip, by the fold that held it out
+
+
 class _TimedEpoch(BaseModel):
     seconds: float
 
@@ -60,6 +70,7 @@ class Run:
         self.history = path / "history.json"
         self.metrics = path / "metrics.json"
         self.cost = path / "cost.json"
+        self.folds = path / "folds.json"
         self.splits = path / "splits.json"
         self.videos = path / "videos.json"
         self.model = path / MODEL_FOLDER
@@ -83,6 +94,8 @@ class Run:
         With `existing_store`, it can name a store but not cause one to be made.
         """
         values: dict[str, Any] = load_yaml(self.config) | {"plugins": []}
+        if choice := self.choice():
+            values["search"] = choice.search.plain()
         for file in with_overrides(values, overrides)["plugins"] or ():
             load_plugin(file)
         if isinstance(objectives := values.get("objectives"), dict) and not objectives.keys() <= {
@@ -106,6 +119,9 @@ class Run:
         """The saved config, whole. Any plug-ins that it names must have been loaded."""
         return with_former_defaults(Experiment.parse(load_yaml(self.config), self.config))
 
+    def choice(self) -> Choice | None:
+        return read_json_as(self.folds, Choice) if self.folds.exists() else None
+
     def membership(self) -> dict[str, list[str]]:
         """The ids in each split."""
         return read_json_as(self.splits, dict[str, list[str]])
@@ -127,11 +143,12 @@ class Run:
         corpus: Corpus,
         captions: dict[str, dict[str, str]],
         scores: dict[str, Scores],
+        baselines: dict[str, dict[str, Scores]],
     ) -> None:
-        """`captions` and `scores` are by split."""
+        """`captions` and `scores` are by split, and so is each of `baselines`."""
         for split, of_split in captions.items():
             write_json(self.predictions(split), as_prediction_list(of_split))
-        write_json(self.metrics, scores)
+        write_json(self.metrics, scores | {"baselines": baselines})
         scorer = SCORERS[experiment.scoring.type].describe(experiment.scoring)
         write_json(self.path / HEADER, self.header() | scorer | {"test_digest": corpus.test_digest})
 

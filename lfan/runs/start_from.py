@@ -1,11 +1,12 @@
 """An experiment's `start_from` section: weights taken from another run."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from lfan.config.schema import Config
+from lfan.runs.pretrained import model_folder
 from lfan.runs.saved_model import SavedModel
 from lfan.runtime.errors import LfanError, some_of
 from lfan.training.learner import Learner
@@ -20,18 +21,35 @@ PREFIXES = {
 
 
 class StartConfig(Config):
-    """`run` is relative to the working folder."""
+    """`run` is relative to the working folder. It may also be a starter's name or a Hub id."""
 
     run: str
     parts: list[Literal["encoder", "decoder", "objectives", "gloss_head"]] = Field(
         default=["encoder", "decoder"], min_length=1
     )
+    # Take the whole model with its vocabulary and what it retrieves from, and add the training clips' own.
+    adapt: bool = False
+    rename: dict[str, str] = Field(default={})  # with `adapt`, words of that model to write as others
+
+    @model_validator(mode="after")
+    def _adapts_the_whole(self) -> Self:
+        if self.adapt and set(self.parts) != {"encoder", "decoder"}:
+            raise ValueError("`adapt` takes the whole model, so leave `parts` out")
+        if self.rename and not self.adapt:
+            raise ValueError("`rename` needs `adapt: true`")
+        return self
+
+    @property
+    def folder(self) -> Path:
+        # `runs/first` looks like a Hub id. If `runs` is a folder here, that is what was meant.
+        is_local = "/" in self.run and (Path(self.run).parent.exists() or not self.adapt)
+        return Path(self.run) if is_local else model_folder(self.run)
 
 
 def copy_parts(start: StartConfig, saved: SavedModel, learner: Learner) -> None:
     """Into `learner`, which `saved` describes."""
     donor, remedy = (
-        SavedModel.read(Path(start.run)),
+        SavedModel.read(start.folder),
         "Make the two match, or leave that part out of start_from.parts.",
     )
     glosses = ("glosses", donor.description.glosses, saved.description.glosses)

@@ -1,6 +1,8 @@
-"""Between a caption and its tokens: words, characters or BERT's word pieces."""
+"""Between a caption and its tokens: words, characters, text as written, or a model's pieces."""
 
 import unicodedata
+from collections import Counter
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal
@@ -14,19 +16,36 @@ from lfan.runtime.errors import LfanError
 _WORD = regex.compile(r"\w+(?:['-]\w+)*")
 
 
+# Scripts that put no spaces between words. Each of their characters is a token.
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+_LETTER = rf"(?:(?!{_UNSPACED})\w)"
+_WRITTEN = regex.compile(rf"(\s*)({_LETTER}+(?:['-]{_LETTER}+)*|(?=\S)\X)")
+_ENDING = regex.compile(r"\p{Sentence_Terminal}$")
+JOINED = "##"  # before a token that has no space before it
+
+
 class Splitter(Config):
-    tokens: Literal["word", "character", "wordpiece"] = "word"
+    tokens: Literal["word", "character", "wordpiece", "written", "pretrained"] = "word"
+    # With `written` tokens, what every sentence has is taken off for the model, and put back on its own.
+    capital: bool = False
+    ending: str = ""
     verbatim: bool = False  # keep case and punctuation, as sacreBLEU needs
     wordpiece_model: str = "google-bert/bert-base-uncased"  # a Hub id, or a tokenizer.json
 
     def split(self, caption: str) -> list[str]:
         text = unicodedata.normalize("NFC", caption)
+        if self.tokens == "written":
+            return self._as_written(text.strip())
         plain = text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").lower()
         words = text.split() if self.verbatim else _WORD.findall(plain)
         if self.tokens == "word":
             return words
         if self.tokens == "character":
             return list(" ".join(words))
+        if self.tokens == "pretrained":
+            return list(
+                _wordpieces(self.wordpiece_model).encode(" ".join(words), add_special_tokens=False).tokens
+            )
         pieces = _wordpieces(self.wordpiece_model).encode(
             words, is_pretokenized=True, add_special_tokens=False
         )
@@ -42,18 +61,54 @@ class Splitter(Config):
     def join(self, tokens: list[str]) -> str:
         if self.tokens == "character":
             return "".join(tokens).strip()
+        if self.tokens == "pretrained":
+            pieces = _wordpieces(self.wordpiece_model)
+            return " ".join(
+                pieces.decode([it for it in map(pieces.token_to_id, tokens) if it is not None]).split()
+            )
+        if self.tokens == "written":
+            text = "".join(it[len(JOINED) :] if it.startswith(JOINED) else f" {it}" for it in tokens).strip()
+            text = text[:1].title() + text[1:] if self.capital else text
+            return text if _ENDING.search(text) else text + self.ending
         text = " ".join(tokens)
         return text.replace(" ##", "").removeprefix("##") if self.tokens == "wordpiece" else text
+
+    def inventory(self) -> list[str] | None:
+        """Every token in its model's order, if that and not the training captions decides them."""
+        if self.tokens != "pretrained":
+            return None
+        ids = _wordpieces(self.wordpiece_model).get_vocab()
+        return sorted(ids, key=ids.__getitem__)
+
+    def _as_written(self, text: str) -> list[str]:
+        tokens = [
+            token if space or not (place or regex.match(_UNSPACED, token)) else JOINED + token
+            for place, (space, token) in enumerate(_WRITTEN.findall(text.removesuffix(self.ending) or text))
+        ]
+        if self.capital and tokens and tokens[0][1:] == tokens[0][1:].lower():
+            tokens[0] = tokens[0][0].lower() + tokens[0][1:]
+        return tokens
+
+
+def style_of(captions: Sequence[str]) -> dict[str, Any]:
+    """The settings that write as most of these captions are written."""
+    texts = [text for caption in captions if (text := caption.strip())]
+    endings = Counter(found[0] if (found := _ENDING.search(text)) else "" for text in texts)
+    capital = 2 * sum(text[0].isupper() for text in texts) > len(texts)
+    return {"tokens": "written", "capital": capital, "ending": endings.most_common(1)[0][0]}
 
 
 @cache
 def _wordpieces(model: str) -> Any:
     import tokenizers
 
+    file = Path(model, "tokenizer.json") if Path(model).is_dir() else Path(model)
     try:
         return (
-            tokenizers.Tokenizer.from_file if Path(model).is_file() else tokenizers.Tokenizer.from_pretrained
-        )(model)
+            tokenizers.Tokenizer.from_file(str(file))
+            if file.is_file()
+            else tokenizers.Tokenizer.from_pretrained(model)
+        )
     except Exception as error:  # the library raises no narrower kind
         raise LfanError(
             f"Cannot load the word pieces of {model} ({str(error)[:200]}). Fetch tokenizer.json from "

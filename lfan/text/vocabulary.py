@@ -41,6 +41,8 @@ class Vocabulary:
     @classmethod
     def build(cls, captions: Iterable[str], config: TextConfig) -> Self:
         splitter = Splitter(**config.model_dump(include=set(Splitter.model_fields)))
+        if inventory := splitter.inventory():
+            return cls(inventory, splitter)
         counts = Counter(word for caption in captions for word in splitter.split(caption))
         words = [word for word, count in counts.items() if count >= config.min_count]
         if not words:

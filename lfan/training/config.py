@@ -12,6 +12,8 @@ class TrainingConfig(Config):
     epochs: Annotated[PositiveInt, MayChange("resume")] = 60
     # Stop after this many epochs without a better validation score.
     patience: Annotated[PositiveInt | None, MayChange("resume")] = None
+    # Choose up to `epochs` by this many folds of the training and validation clips, and then train on both.
+    folds: int | None = Field(default=None, ge=2)
     videos_per_batch: PositiveInt = 32  # over all processes
     captions_per_video: PositiveInt = 8
     # Accumulate each batch's gradient over this many parts of it.

@@ -55,6 +55,7 @@ class Trainer:
         )  # validated and saved
         self.history: list[Epoch] = []
         self.partway: Partway | None = None
+        self.fixed_epochs: int | None = None  # stop there and keep the last, whatever validation says
 
     def fit(self, validate: Callable[[CaptioningModel], float], checkpoint: Callable[[], None]) -> None:
         """`checkpoint` is called after each epoch; within one, on a timer and before a signal stops it."""
@@ -87,11 +88,13 @@ class Trainer:
 
     def best(self) -> Epoch:
         """On a tie, the later epoch: with a single validation video, all tie at zero."""
-        if not any(each.trains_decoder for each in self.learner.each_objective()):
+        if self.fixed_epochs or not any(each.trains_decoder for each in self.learner.each_objective()):
             return self.history[-1]
         return max(reversed(self.history), key=lambda epoch: epoch["validation_score"])
 
     def is_done(self) -> bool:
+        if self.fixed_epochs:
+            return len(self.history) >= self.fixed_epochs
         since_best = len(self.history) - self.best()["epoch"] if self.history else 0
         return len(self.history) >= self.config.epochs or since_best >= (self.config.patience or math.inf)
 

@@ -11,6 +11,7 @@ from torch import Tensor
 from lfan.extraction.extractors.base import Extractor
 from lfan.extraction.extractors.weights import RANDOM, HubModel, hub_weight_files, loading_from_hub
 from lfan.runtime.errors import some_of
+from lfan.runtime.quiet import quiet_transformers
 
 # A model's config can name code in two ways: as its own classes, and as a Hub kernel for its attention.
 NO_CODE: dict[str, Any] = {"trust_remote_code": False, "attn_implementation": None}
@@ -55,13 +56,5 @@ class HubExtractor(Extractor):
 
 @contextmanager
 def hub_loading(model: str) -> Iterator[None]:
-    """Hides the load report, whose unused keys are harmless. Download bars stay."""
-    from transformers.utils import logging
-
-    verbosity = logging.get_verbosity()
-    logging.set_verbosity_error()
-    try:
-        with loading_from_hub(model):
-            yield
-    finally:
-        logging.set_verbosity(verbosity)
+    with quiet_transformers(), loading_from_hub(model):
+        yield

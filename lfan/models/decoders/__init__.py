@@ -9,5 +9,6 @@ DECODERS = PartTable(
     {
         "recurrent": "lfan.models.decoders.recurrent:RecurrentDecoder",
         "transformer": "lfan.models.decoders.transformer:TransformerDecoder",
+        "pretrained": "lfan.models.decoders.pretrained:PretrainedDecoder",
     },
 )

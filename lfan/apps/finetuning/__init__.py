@@ -1,0 +1,1 @@
+"""`lfan finetune`: a captioner for someone's own clips, with no experiment file."""

@@ -1,0 +1,169 @@
+"""A pretrained language model as the decoder: causal like GPT-2, or an encoder-decoder like T5."""
+
+from typing import Any, Literal, NamedTuple
+
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+
+from lfan.models.decoders.base import Decoder, Step
+from lfan.models.layers.masking import masked_mean
+from lfan.runtime.errors import LfanError
+from lfan.runtime.quiet import quiet_transformers
+from lfan.structures import Encoded, EncodedWidths
+
+OWN_TOKENS = 4  # lfan's special tokens come first, and then the language model's in its order
+NEVER = -1e4  # a logit; -inf would make label smoothing infinite
+
+
+class _State(NamedTuple):
+    cache: Any  # transformers' keys and values, for B·C rows
+    mask: Tensor  # [B·C, K]: of the video's vectors, and for a causal model also of the tokens so far
+    video: Tensor | None  # [B·C, K, H]: what an encoder-decoder's encoder made of the video
+
+
+class PretrainedDecoder(Decoder):
+    """Each memory, and each track's mean, is mapped to the model's embeddings and read as a prompt.
+
+    Its state dict holds only what is trained. The rest is loaded by name and revision.
+    """
+
+    video_scale: Tensor  # that of the model's embeddings
+
+    class Config(Decoder.Config):
+        model: str = "google/flan-t5-small"  # a Hub id, or a folder
+        revision: str | None = None  # a run records the one that it loaded
+        tuning: Literal["frozen", "lora", "whole"] = "lora"
+        lora_rank: PositiveInt = 8
+
+    def __init__(self, config: Config, encoded: EncodedWidths, vocabulary_size: int) -> None:
+        super().__init__()
+        self.language = _load(config)
+        settings, table = self.language.config, self.language.get_input_embeddings()
+        self.revision, self.pieces = getattr(settings, "_commit_hash", None), vocabulary_size - OWN_TOKENS
+        if self.pieces > table.num_embeddings:
+            raise LfanError(
+                f"The tokenizer has more tokens than {config.model}. Name a model with its own tokenizer."
+            )
+        self.is_causal, self.is_whole = not settings.is_encoder_decoder, config.tuning == "whole"
+        self.end = int(torch.tensor(settings.eos_token_id).flatten()[0])
+        starts = [getattr(settings, name, None) for name in ("decoder_start_token_id", "bos_token_id")]
+        self.first = next((each for each in starts[self.is_causal :] if each is not None), self.end)
+
+        widths = [*encoded.memories.values(), *([encoded.tracks] if encoded.tracks else [])]
+        self.memory_names, self.reads_tracks = list(encoded.memories), bool(encoded.tracks)
+        self.adapters = nn.ModuleList(
+            nn.Sequential(nn.Linear(width, table.embedding_dim), nn.LayerNorm(table.embedding_dim))
+            for width in widths
+        )
+        self.register_buffer("video_scale", table(torch.arange(self.pieces)).detach().std())
+        self._borrowed = {
+            f"language.{name}"
+            for name, tensor in self.language.state_dict(keep_vars=True).items()
+            if not tensor.requires_grad
+        }
+        self.register_state_dict_post_hook(_without_borrowed)
+        self.register_load_state_dict_post_hook(_excuse_borrowed)
+
+    def train(self, mode: bool = True) -> "PretrainedDecoder":
+        super().train(mode)
+        self.language.train(mode and self.is_whole)  # dropout in what is frozen would only add noise
+        return self
+
+    def forward(self, encoded: Encoded, previous: Tensor) -> Tensor:
+        """The states are the model's own logits, since each kind of model has its own head."""
+        return self._advance(self.start(encoded, previous.shape[1]), previous)[0]
+
+    def logits(self, states: Tensor) -> Tensor:
+        own = states.new_full([*states.shape[:-1], OWN_TOKENS], NEVER)
+        own[..., self.special_ids.end] = states[..., self.end]
+        logits = torch.cat([own, states[..., : self.pieces]], dim=-1)
+        logits[..., OWN_TOKENS + self.end] = NEVER
+        return logits
+
+    def prompt(self, encoded: Encoded) -> tuple[Tensor, Tensor]:
+        """The video as embeddings [B, K, H] and their mask. Padding goes last, so it shifts no position."""
+        sources = [(encoded.memories[name].values, encoded.memories[name].mask) for name in self.memory_names]
+        if self.reads_tracks and (tracks := encoded.tracks):
+            sources.append(
+                (masked_mean(tracks.values.transpose(1, 2), tracks.mask.mT), tracks.mask.any(dim=1))
+            )
+        values = torch.cat(
+            [adapt(each) for adapt, (each, _) in zip(self.adapters, sources, strict=True)], dim=1
+        )
+        mask, order = torch.cat([each for _, each in sources], dim=1).sort(
+            dim=1, descending=True, stable=True
+        )
+        return self.video_scale * values.take_along_dim(order[..., None], dim=1) * mask[
+            ..., None
+        ], mask.long()
+
+    def start(self, encoded: Encoded, hypotheses: int) -> _State:
+        values, mask = self.prompt(encoded)
+        reader = self.language.base_model if self.is_causal else self.language.get_encoder()
+        read = reader(
+            inputs_embeds=values, attention_mask=mask, **{"use_cache": True} if self.is_causal else {}
+        )
+        mask = mask.repeat_interleave(hypotheses, dim=0)
+        if not self.is_causal:
+            return _State(None, mask, read.last_hidden_state.repeat_interleave(hypotheses, dim=0))
+        read.past_key_values.batch_repeat_interleave(hypotheses)
+        return _State(read.past_key_values, mask, None)
+
+    def step(self, state: _State, previous: Tensor) -> Step:
+        states, state = self._advance(state, previous[..., None])
+        return Step(self.logits(states[:, :, 0]), state, {})
+
+    def reorder(self, state: _State, parents: Tensor) -> _State:
+        firsts = torch.arange(len(parents), device=parents.device)[:, None] * parents.shape[1]
+        state.cache.reorder_cache((firsts + parents).flatten())
+        return state
+
+    def _advance(self, state: _State, tokens: Tensor) -> tuple[Tensor, _State]:
+        """`tokens` [B, C, L] to the model's logits [B, C, L, its tokens]."""
+        ids = torch.where(tokens >= OWN_TOKENS, tokens - OWN_TOKENS, self.end)
+        ids, mask = ids.masked_fill(tokens == self.special_ids.start, self.first).flatten(0, 1), state.mask
+        if self.is_causal:
+            mask = torch.cat([mask, torch.ones_like(ids)], dim=1)
+            inputs = {"input_ids": ids, "position_ids": mask.cumsum(dim=1)[:, -ids.shape[1] :] - 1}
+        else:
+            inputs = {"decoder_input_ids": ids, "encoder_outputs": (state.video,)}  # type: ignore[dict-item]
+        output = self.language(**inputs, attention_mask=mask, past_key_values=state.cache, use_cache=True)
+        return output.logits.unflatten(0, tokens.shape[:2]), _State(output.past_key_values, mask, state.video)
+
+
+def _load(config: PretrainedDecoder.Config) -> Any:
+    import peft
+    import transformers
+
+    if torch.get_default_device().type == "meta":
+        raise RuntimeError("a pretrained decoder has its publisher's size")
+    source: dict[str, Any] = {"revision": config.revision, "trust_remote_code": False}
+    with quiet_transformers():
+        try:
+            is_causal = not transformers.AutoConfig.from_pretrained(config.model, **source).is_encoder_decoder
+            kind = transformers.AutoModelForCausalLM if is_causal else transformers.AutoModelForSeq2SeqLM
+            model = kind.from_pretrained(config.model, dtype="float32", attn_implementation=None, **source)
+        except Exception as error:  # the Hub's client and each kind of model raise their own
+            raise LfanError(
+                f"Cannot load the language model {config.model} ({' '.join(str(error).split())[:300]}). Check "
+                "model.decoder.model and the connection."
+            ) from error
+    model.requires_grad_(config.tuning == "whole")
+    if config.tuning == "lora":
+        rank, transposed = config.lora_rank, model.config.model_type == "gpt2"
+        lora = peft.LoraConfig(
+            r=rank, lora_alpha=2 * rank, target_modules="all-linear", fan_in_fan_out=transposed
+        )
+        peft.inject_adapter_in_model(lora, model)
+    return model
+
+
+def _without_borrowed(decoder: PretrainedDecoder, weights: dict[str, Tensor], prefix: str, _: Any) -> None:
+    for name in decoder._borrowed:
+        del weights[prefix + name]
+
+
+def _excuse_borrowed(decoder: PretrainedDecoder, report: Any) -> None:
+    borrowed = tuple(decoder._borrowed)
+    report.missing_keys[:] = [name for name in report.missing_keys if not name.endswith(borrowed)]
