@@ -12,6 +12,8 @@ from lfan.runtime.startup import let_idle_threads_sleep
 if TYPE_CHECKING:
     from lfan.apps.captioner import Captioner
     from lfan.apps.density.pipeline import density
+    from lfan.apps.evaluation import evaluate
+    from lfan.apps.finetuning.pipeline import finetune
     from lfan.apps.inspection import inspect
     from lfan.apps.pages.demo import serve
     from lfan.apps.pages.report import report
@@ -24,7 +26,6 @@ if TYPE_CHECKING:
     from lfan.metrics.comparison import compare
     from lfan.metrics.scoring import score
     from lfan.objectives.signcl_loss import signcl_loss
-    from lfan.runs.evaluation import evaluate
     from lfan.runs.pipeline import train
     from lfan.video.reader import VideoError
 
@@ -39,6 +40,7 @@ __all__ = [
     "density",
     "evaluate",
     "extract",
+    "finetune",
     "inspect",
     "load_plugin",
     "push",
@@ -60,8 +62,9 @@ _HOMES = {
     "VideoError": "lfan.video.reader",
     "compare": "lfan.metrics.comparison",
     "density": "lfan.apps.density.pipeline",
-    "evaluate": "lfan.runs.evaluation",
+    "evaluate": "lfan.apps.evaluation",
     "extract": "lfan.extraction.pipeline",
+    "finetune": "lfan.apps.finetuning.pipeline",
     "inspect": "lfan.apps.inspection",
     "load_plugin": "lfan.config.plugins",
     "push": "lfan.apps.sharing.push",

@@ -18,7 +18,7 @@ from lfan.decoding.captioner import Candidate
 from lfan.extraction.digests import weights_digests
 from lfan.extraction.featurizer import Featurizer, PreparedVideo
 from lfan.runs.building import restore_captioner
-from lfan.runs.pretrained import load_model
+from lfan.runs.pretrained import is_vision_language, load_model, model_folder
 from lfan.runs.saved_model import SavedModel
 from lfan.runtime.devices import pick_device
 from lfan.runtime.errors import LfanError
@@ -91,6 +91,21 @@ class VideoModel:
         return digest.hexdigest()
 
 
+def open_model(
+    path_or_id: str | Path | None, overrides: Sequence[str], device: str, prompt: str | None
+) -> Ranker[Any]:
+    folder = None if path_or_id is None else model_folder(path_or_id)
+    if folder and is_vision_language(folder):
+        from lfan.apps.vision_language import VisionLanguageModel
+
+        return VisionLanguageModel(folder, overrides, prompt, device)
+    if prompt is not None:
+        raise LfanError(
+            "Only a vision-language model takes a prompt. Leave it out, or name one with --model."
+        )
+    return VideoModel(load_model(folder, overrides), device)
+
+
 class Captioner:
     """Captions videos. Make one with `from_pretrained`.
 
@@ -103,13 +118,19 @@ class Captioner:
 
     @classmethod
     def from_pretrained(
-        cls, path_or_id: str | Path | None = None, *, overrides: Sequence[str] = (), device: str = "auto"
+        cls,
+        path_or_id: str | Path | None = None,
+        *,
+        overrides: Sequence[str] = (),
+        device: str = "auto",
+        prompt: str | None = None,
     ) -> Self:
         """Load a run, a copy of its `model` folder or a Hub id; with none, the starter model.
 
         `overrides` change the search, as in `search.beam=1`, or say where an extractor's weights are.
+        A vision-language model of transformers works too, and takes a `prompt`.
         """
-        return cls(VideoModel(load_model(path_or_id, overrides), device))
+        return cls(open_model(path_or_id, overrides, device, prompt))
 
     def caption(self, video: VideoInput, *, start: float | None = None, end: float | None = None) -> str:
         return self.alternatives(video, start=start, end=end)[0].caption

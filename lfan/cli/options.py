@@ -19,8 +19,10 @@ Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Encoding = Annotated[str, Option(help="The encoding of the caption files.")]
 Meteor = Annotated[bool, Option(help="Compute METEOR, which needs Java and takes some seconds.")]
 Model = Annotated[
-    str | None, Option(help="A run, its model folder, or a Hub id.", show_default="the starter model")
+    str | None,
+    Option(help="A run, its model folder, a starter's name or a Hub id.", show_default="the starter model"),
 ]
+Prompt = Annotated[str | None, Option(help="What a vision-language model is asked about each clip.")]
 Set = Annotated[
     list[str] | None, Option("--set", help="The same as a bare key.path=value. Repeat for several.")
 ]
