@@ -79,7 +79,7 @@ def nearest_clips(
 
 
 def _views(streams: Mapping[str, Features]) -> Views:
-    views = {}
+    views = Views()
     for name, features in streams.items():
         frames = features.values.astype(np.float32)
         if features.mask is not None:

@@ -25,7 +25,7 @@ def settings_for(
     longest = max(longest, donor.description.search.max_tokens)
     longest = min(longest, model["decoder"].get("max_positions", longest + 1) - 1)
     lessons = sum(min(len(clip.captions), CAPTIONS_PER_CLIP) for clip in clips)
-    training = {
+    training: dict[str, Any] = {
         "epochs": min(max(CAPTIONS_SEEN // lessons, FEWEST_EPOCHS), MOST_EPOCHS),
         "folds": FOLDS if len(clips) <= FEW_CLIPS else None,
         "videos_per_batch": 8 if len(clips) <= FEW_CLIPS else 32,

@@ -71,7 +71,7 @@ def _folder_of(model: str) -> Path:
 
 
 def _vision_weights(folder: Path) -> dict[str, Tensor]:
-    weights = {}
+    weights: dict[str, Tensor] = {}
     for file in folder.glob("model*.safetensors"):
         with safe_open(file, "pt") as held:
             names = [name for name in held.keys() if name.startswith(PREFIX)]  # noqa: SIM118

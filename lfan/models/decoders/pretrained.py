@@ -146,8 +146,8 @@ def _load(config: PretrainedDecoder.Config) -> Any:
             model = kind.from_pretrained(config.model, dtype="float32", attn_implementation=None, **source)
         except Exception as error:  # the Hub's client and each kind of model raise their own
             raise LfanError(
-                f"Cannot load the language model {config.model} ({' '.join(str(error).split())[:300]}). Check "
-                "model.decoder.model and the connection."
+                f"Cannot load the language model {config.model} ({' '.join(str(error).split())[:300]}). "
+                "Check model.decoder.model and the connection."
             ) from error
     model.requires_grad_(config.tuning == "whole")
     if config.tuning == "lora":
