@@ -2,7 +2,7 @@
 
 from typing import Literal, get_args
 
-from pydantic import Field, NonNegativeFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from lfan.config.schema import Config
 from lfan.structures import StreamName
@@ -17,9 +17,10 @@ class ConceptConfig(Config):
     prompt: str = Field(default="a video of a {}", pattern=r"^[^{}]*\{\}[^{}]*$")  # how a word is embedded
     count: PositiveInt = 20  # words that the decoder reads
     evidence: tuple[Evidence, ...] = get_args(Evidence)
+    align: bool = True  # learn the gap between pictures and words from the training clips
     neighbours: PositiveInt = 10  # of each kind, whose phrases `search.consensus: retrieved` agrees with
     blur: PositiveInt = 3  # in text-only training, an entry's words are mixed with up to this many entries'
     confidence: bool = True
     # By the caption for a picture that shows no scene, descriptions of such pictures.
     blanks: dict[str, tuple[str, ...]] = Field(default={})
-    blank_margin: NonNegativeFloat = 0.0  # by which one of those must be nearer than every word
+    blank_likeness: PositiveFloat = 0.19  # the cosine with one of those, above which a frame is blank

@@ -18,9 +18,9 @@ SHORTLIST, NAMED_DIRECTLY = 256, 96
 NEIGHBOURS = 64
 SHARPNESSES = (40.0, 12.0)  # of the softmax over neighbours' cosines: the nearest few, and many
 FLOOR = 1e-3  # under a share, before its logarithm
-# The kind of evidence in each of the network's inputs. The last is how common the word is.
-COLUMNS = ("clip",) * 3 + ("frames",) + ("texts",) * 3 + ("pictures",) * 3 + (None,)
-WIDTH, STEPS, ROWS_PER_STEP = 32, 1500, 8192
+# The kind of evidence in each of the network's inputs. None is how common the word is.
+COLUMNS = ("clip",) * 3 + ("frames",) + ("texts",) * 3 + ("pictures",) * 3 + (None, "clip")
+WIDTH, STEPS, ROWS_PER_STEP = 32, 1500, 4096
 
 
 class Detected(NamedTuple):
@@ -51,7 +51,7 @@ class Detector(nn.Module):
         texts = _from_neighbours(index, likeness.texts, every, hidden)
         pictures = _from_neighbours(index, likeness.pictures, index.tables.pictured, hidden // 4)
         columns = [direct, best, (direct - best).exp(), 10 * likeness.frames, *texts, *pictures]
-        columns.append(_logarithm(index.tables.priors / FLOOR**0.5))
+        columns += [_logarithm(index.tables.priors / FLOOR**0.5), 10 * likeness.aligned]
         columns = [
             column.expand_as(direct) * (kind is None or kind in self.evidence)
             for kind, column in zip(COLUMNS, columns, strict=True)

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from lfan.concepts.alignment import whitening
 from lfan.metrics.cider import Tokens
 from lfan.models.layers.masking import masked_mean
 from lfan.retrieval.bank import Bank
@@ -25,6 +26,7 @@ class Likeness(NamedTuple):
 
     frames: Tensor  # [B, V]: each word's with its best frame
     words: Tensor  # [B, V]
+    aligned: Tensor  # [B, V]: products, after the maps that were learnt from pairs
     texts: Tensor  # [B, G]
     pictures: Tensor  # [B, P]
 
@@ -36,10 +38,13 @@ class ConceptIndex(nn.Module):
     word_centre: Tensor  # [D]
     entry_words: Tensor  # [G, M]
     entry_shares: Tensor  # [G, M]: of the entry's captions, those that have the word
-    entry_norms: Tensor  # [G]: the length of its key
+    entry_norms: Tensor  # [G]: the length of its key, after `key_map`
     entry_centre: Tensor  # [D]
     picture_keys: Tensor  # [P, D]
     picture_centre: Tensor  # [D]
+    picture_whitening: Tensor  # [D, D]: for comparing pictures with each other
+    query_map: Tensor  # [D, D]: with `key_map`, for comparing pictures with entries
+    key_map: Tensor
 
     def __init__(self, bank: Bank, words: int, width: int) -> None:
         super().__init__()
@@ -53,6 +58,8 @@ class ConceptIndex(nn.Module):
         self.register_buffer("picture_keys", torch.zeros(len(self.pictured), width, dtype=torch.int8))
         for kind in ("word", "entry", "picture"):
             self.register_buffer(f"{kind}_centre", torch.zeros(width))
+        for name in ("picture_whitening", "query_map", "key_map"):
+            self.register_buffer(name, torch.eye(width))
         self.register_load_state_dict_post_hook(_forget_tables)
 
     @cached_property
@@ -87,18 +94,28 @@ class ConceptIndex(nn.Module):
                 shares[:count],
             )
         _forget_tables(self)
-        self.entry_centre.zero_()
-        sums = self._entry_keys(torch.arange(len(self.entry_words)))
-        self.entry_centre.copy_(sums.mean(dim=0))
-        self.entry_norms.copy_((sums - self.entry_centre).norm(dim=1).clamp(min=1e-3))
+        if len(rows) == len(self.entry_words):
+            self.entry_centre.zero_()
+            self.entry_centre.copy_(self.entry_keys(torch.tensor(rows)).mean(dim=0))
+        self._measure(torch.tensor(rows))
 
-    def set_pictures(self, clips: Sequence[Stream], centre: bool) -> None:
-        """The last pictures, from a stream for each. With `centre`, their mean becomes the centre."""
+    def set_maps(self, query_map: Tensor, key_map: Tensor) -> None:
+        self.query_map.copy_(query_map)
+        self.key_map.copy_(key_map)
+        self._measure(torch.arange(len(self.entry_words)))
+
+    def set_pictures(self, clips: Sequence[Stream]) -> None:
+        """The last pictures, from a stream for each. If that is all, they also set their scaling."""
         means = torch.cat([_mean_direction(clip) for clip in clips])
-        if centre:
+        if len(means) == len(self.picture_keys):
             self.picture_centre.copy_(means.mean(dim=0))
-        self.picture_keys[len(self.picture_keys) - len(means) :] = as_int8(means - self.picture_centre)
+            self.picture_whitening.copy_(whitening(F.normalize(means - self.picture_centre)))
+        self.picture_keys[-len(means) :] = as_int8((means - self.picture_centre) @ self.picture_whitening)
         _forget_tables(self)
+
+    def query(self, stream: Stream) -> Tensor:
+        """[B, D]."""
+        return F.normalize(_mean_direction(stream) - self.picture_centre)
 
     def text_direction(self, embeddings: Tensor) -> Tensor:
         return F.normalize(F.normalize(embeddings, dim=-1) - self.word_centre, dim=-1)
@@ -108,15 +125,20 @@ class ConceptIndex(nn.Module):
         return F.normalize(F.normalize(stream.values, dim=-1) - self.picture_centre, dim=-1)
 
     def forward(self, stream: Stream, video_ids: Sequence[str] = ()) -> Likeness:
-        tables, query = self.tables, F.normalize(_mean_direction(stream) - self.picture_centre)
+        tables, query = self.tables, self.query(stream)
         frames = (self.frame_directions(stream) @ tables.words.T).masked_fill(~stream.mask[..., None], -1)
         words, own = query @ tables.words.T, self.entries_of(video_ids)[:, None]
         is_own = torch.arange(len(self.entry_words), device=own.device) == own
+        mapped = F.normalize(query @ self.query_map) @ self.key_map.T
+        aligned = mapped @ tables.words.T
         return Likeness(
             frames.amax(dim=1),
             words,
-            self._like_entries(query, words).masked_fill(is_own, -torch.inf),
-            (query @ tables.pictures.T).masked_fill(tables.pictured == own, -torch.inf),
+            aligned,
+            (self._with_entries(mapped, aligned) / self.entry_norms).masked_fill(is_own, -torch.inf),
+            (F.normalize(query @ self.picture_whitening) @ tables.pictures.T).masked_fill(
+                tables.pictured == own, -torch.inf
+            ),
         )
 
     def entries_of(self, video_ids: Sequence[str]) -> Tensor:
@@ -125,9 +147,9 @@ class ConceptIndex(nn.Module):
         return torch.tensor(numbers, device=self.word_keys.device)
 
     def like_texts(self, entries: Tensor) -> Tensor:
-        """The cosines [B, G] of these entries with all."""
-        query = F.normalize(self._entry_keys(entries))
-        return self._like_entries(query, query @ self.tables.words.T)
+        """The cosines [B, G] of these entries with all, which no picture has had a part in."""
+        query = F.normalize(self.entry_keys(entries))
+        return self._with_entries(query, query @ self.tables.words.T) / self._unmapped_norms
 
     def shares_in(self, entries: Tensor, weights: Tensor) -> Tensor:
         """Each word's share [B, V] in the mix of `entries` [B, K] with `weights` [B, K]."""
@@ -135,20 +157,27 @@ class ConceptIndex(nn.Module):
         mixed = shares.new_zeros(len(entries), len(self.word_keys))
         return mixed.scatter_add_(1, words.flatten(1), shares.flatten(1))
 
-    def _entry_keys(self, entries: Tensor) -> Tensor:
+    @cached_property
+    def _unmapped_norms(self) -> Tensor:
+        return self.entry_keys(torch.arange(len(self.entry_words))).norm(dim=1).clamp(min=1e-3)
+
+    def _measure(self, entries: Tensor) -> None:
+        self.entry_norms[entries] = (self.entry_keys(entries) @ self.key_map).norm(dim=1).clamp(min=1e-3)
+
+    def entry_keys(self, entries: Tensor) -> Tensor:
         tables = self.tables
         words, weights = tables.entry_words[entries], tables.entry_weights[entries]
         return (
             F.embedding_bag(words, tables.words, per_sample_weights=weights, mode="sum") - self.entry_centre
         )
 
-    def _like_entries(self, query: Tensor, words: Tensor) -> Tensor:
+    def _with_entries(self, query: Tensor, words: Tensor) -> Tensor:
         """The product with a sum of keys is the sum of the products, so entries' keys are never stored."""
         tables = self.tables
         sums = F.embedding_bag(
             tables.entry_words, words.T.contiguous(), per_sample_weights=tables.entry_weights, mode="sum"
         )
-        return (sums.T - (query @ self.entry_centre)[:, None]) / self.entry_norms
+        return sums.T - (query @ self.entry_centre)[:, None]
 
     def _apply(self, *arguments, **options):  # type: ignore[no-untyped-def]
         _forget_tables(self)  # they would stay on the old device
@@ -184,4 +213,5 @@ def _mean_direction(stream: Stream) -> Tensor:
 
 
 def _forget_tables(index: nn.Module, *_: object) -> None:
-    vars(index).pop("tables", None)
+    for name in ("tables", "_unmapped_norms"):
+        vars(index).pop(name, None)

@@ -40,19 +40,18 @@ class ConceptFinder(nn.Module):
         likeness = self.index(streams[self.config.stream], video_ids)
         return likeness, self.detector(self.index, likeness)
 
-    def blank_leads(self, stream: Stream) -> Tensor:
-        """[B, T, descriptions]: how much nearer a frame is to each blank than to its nearest word."""
-        frames, blanks = self.index.frame_directions(stream), nn.functional.normalize(self.blank_keys.float())
-        return frames @ blanks.T - (frames @ self.index.tables.words.T).amax(dim=-1, keepdim=True)
+    def like_blanks(self, stream: Stream) -> Tensor:
+        """Cosines [B, T, descriptions]."""
+        return self.index.frame_directions(stream) @ nn.functional.normalize(self.blank_keys.float()).T
 
     def blanks(self, streams: Streams) -> list[str | None]:
         """The caption of each clip of which no frame shows a scene."""
         stream = streams[self.config.stream]
         if not self.blank_captions:
             return [None] * len(stream.values)
-        leads, mask = self.blank_leads(stream), stream.mask
-        is_blank = ((leads.amax(dim=-1) > self.config.blank_margin) | ~mask).all(dim=1)
-        kinds = (leads * mask[..., None]).sum(dim=1).argmax(dim=-1)
+        cosines, mask = self.like_blanks(stream), stream.mask
+        is_blank = ((cosines.amax(dim=-1) > self.config.blank_likeness) | ~mask).all(dim=1)
+        kinds = (cosines * mask[..., None]).sum(dim=1).argmax(dim=-1)
         return [self.blank_captions[kind] if it else None for it, kind in zip(is_blank, kinds, strict=True)]
 
     def imagined(self, entry_ids: Sequence[str]) -> Tensor:

@@ -115,7 +115,7 @@ def _add_entries(network: CaptioningModel, vocabulary: Vocabulary, corpus: Corpu
     if isinstance(network, ConceptModel):
         pairs = pairs_of(corpus, network.concepts.config.stream, vocabulary)
         network.concepts.index.set_entries([pair.captions for pair in pairs], FIRST_WORD)
-        network.concepts.index.set_pictures([pair.stream for pair in pairs], centre=False)
+        network.concepts.index.set_pictures([pair.stream for pair in pairs])
     elif isinstance(network, RetrievingModel):
         index, clips = network.retrieval, corpus.splits["train"]
         for row, clip in enumerate(clips, start=len(index.keys) - len(clips)):

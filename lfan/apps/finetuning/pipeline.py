@@ -71,12 +71,12 @@ def finetune(
     if run.state.exists():
         earlier = run.started_with()
         renamed, concepts = earlier.start_from.rename if earlier.start_from else {}, earlier.model.concepts
-        margin = concepts and concepts.blank_margin
+        likeness = concepts and concepts.blank_likeness
     else:
-        renamed, margin = _look_at_the_clips(Experiment.load(settings, overrides), donor, run)
+        renamed, likeness = _look_at_the_clips(Experiment.load(settings, overrides), donor, run)
     settings["start_from"]["rename"] = renamed
     if concepts := settings["model"]["concepts"]:
-        concepts["blank_margin"] = margin
+        concepts["blank_likeness"] = likeness
     return train_experiment(Experiment.load(settings, overrides), run, meteor)
 
 
@@ -96,7 +96,7 @@ def _start(model: str | Path | None) -> tuple[str, SavedModel]:
 
 
 def _look_at_the_clips(experiment: Experiment, donor: SavedModel, run: Run) -> tuple[dict[str, str], Any]:
-    """Extracts the features. Returns the house terms, and a margin by which no clip is blank."""
+    """Extracts the features. Returns the house terms, and a likeness by which no clip is blank."""
     experiment = experiment.with_store(experiment.data.store) if experiment.data.store else experiment
     with holding(run, experiment, data_root()):
         corpus = plan_data(experiment, data_root(), run.path, run)[0].extract(experiment.device)
@@ -110,13 +110,13 @@ def _look_at_the_clips(experiment: Experiment, donor: SavedModel, run: Run) -> t
     if renamed:
         log.info("It will write %s.", ", ".join(f"{new!r} for {old!r}" for old, new in renamed.items()))
     network = captioner.network
-    return renamed, _blank_margin(network, donor, corpus) if isinstance(network, ConceptModel) else None
+    return renamed, _blank_likeness(network, donor, corpus) if isinstance(network, ConceptModel) else None
 
 
 @torch.no_grad()
-def _blank_margin(network: ConceptModel, donor: SavedModel, corpus: Corpus) -> float:
+def _blank_likeness(network: ConceptModel, donor: SavedModel, corpus: Corpus) -> float:
     """Someone captioned these clips, so they show something, even if they are slides or plain shapes."""
     finder = network.concepts
     pairs = pairs_of(corpus, finder.config.stream, donor.vocabulary) if finder.config.blanks else []
-    leads = [finder.blank_leads(pair.stream).amax(dim=-1).min().item() + BLANK_CLEARANCE for pair in pairs]
-    return round(max([finder.config.blank_margin, *leads]), 3)
+    cosines = [finder.like_blanks(pair.stream).amax(dim=-1).min().item() + BLANK_CLEARANCE for pair in pairs]
+    return round(max([finder.config.blank_likeness, *cosines]), 3)
