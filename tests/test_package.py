@@ -16,7 +16,18 @@ PACKAGE = Path(lfan.__file__).parent
 # Each may import those before it.
 LAYERS = [
     *("runtime", "io", "structures", "config", "video", "store", "extraction", "text", "data", "metrics"),
-    *("models", "decoding", "retrieval", "concepts", "objectives", "training", "runs", "parts", "apps", "cli"),
+    *(
+        "models",
+        "decoding",
+        "retrieval",
+        "concepts",
+        "objectives",
+        "training",
+        "runs",
+        "parts",
+        "apps",
+        "cli",
+    ),
     *("__init__", "__main__"),
 ]
 

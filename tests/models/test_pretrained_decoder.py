@@ -1,0 +1,136 @@
+"""Pretrained decoders, on small language models with random weights, and on real ones."""
+
+import json
+
+import pytest
+import torch
+import transformers
+from huggingface_hub import hf_hub_download
+from tokenizers import Tokenizer, models, pre_tokenizers
+
+import lfan
+from lfan.data.drawn.shapes import CHOICES
+from lfan.decoding.search import SearchConfig, beam_search
+from lfan.models.decoders.pretrained import OWN_TOKENS
+from lfan.models.encoders import ENCODERS
+from lfan.runs.saved_model import SavedModel
+from lfan.structures import Stream
+from lfan.text.splitting import Splitter
+from tests.builders import END, START, TINY_PARTS, map_streams, random_streams, tiny_model
+
+WORDS = ["<s>", "</s>", "?", "a", "the", "is", "moves", "slides", "moving"]
+WORDS += [word for options in CHOICES.values() for word in options]
+IDS = {"vocab_size": len(WORDS), "bos_token_id": 0, "eos_token_id": 1, "pad_token_id": 2}
+SIDES = {
+    f"{side}_{key}": it
+    for side in ("encoder", "decoder")
+    for key, it in [("layers", 1), ("attention_heads", 2), ("ffn_dim", 16)]
+}
+SMALL = {
+    "gpt2": {"n_embd": 16, "n_layer": 1, "n_head": 2},
+    "llama": {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2},
+    "t5": {
+        "d_model": 16,
+        "d_ff": 16,
+        "d_kv": 8,
+        "num_layers": 1,
+        "num_heads": 2,
+        "decoder_start_token_id": 0,
+    },
+    "mbart": SIDES | {"d_model": 16, "decoder_start_token_id": 0},
+}
+REAL = ["google/flan-t5-small", "HuggingFaceTB/SmolLM2-135M-Instruct"]
+
+
+@pytest.fixture(scope="module")
+def folders(tmp_path_factory):
+    root, tokenizer = (
+        tmp_path_factory.mktemp("language"),
+        Tokenizer(models.WordLevel({word: at for at, word in enumerate(WORDS)}, "?")),
+    )
+    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    torch.manual_seed(0)
+    for kind, sizes in SMALL.items():
+        own_class(config := transformers.AutoConfig.for_model(kind, **IDS, **sizes)).from_config(
+            config
+        ).save_pretrained(root / kind)
+        tokenizer.save(str(root / kind / "tokenizer.json"))
+    return {kind: str(root / kind) for kind in SMALL}
+
+
+@pytest.fixture(autouse=True)
+def _a_part_of_tiny_models(monkeypatch):
+    monkeypatch.setitem(TINY_PARTS, "pretrained", {})
+
+
+def own_class(config):
+    return (
+        transformers.AutoModelForSeq2SeqLM if config.is_encoder_decoder else transformers.AutoModelForCausalLM
+    )
+
+
+def build(name, encoder="baseline", **settings):
+    size = OWN_TOKENS + len(Splitter(tokens="pretrained", wordpiece_model=name).inventory())
+    return tiny_model(
+        {"type": encoder}, {"type": "pretrained", "model": name} | settings, vocabulary_size=size, jolt=0
+    )
+
+
+@pytest.mark.parametrize("kind", [*SMALL, *REAL])
+@torch.no_grad()
+def test_steps_give_the_logits_of_transformers_itself(kind, folders):
+    if kind in REAL:
+        try:
+            hf_hub_download(kind, "config.json")
+        except Exception:
+            pytest.skip(f"needs {kind} from the Hub")
+    name = folders.get(kind, kind)
+    model, config = build(name), transformers.AutoConfig.from_pretrained(name)
+    decoder, encoded = model.decoder, model.encode(random_streams(videos=1))
+    theirs, prompt = own_class(config).from_pretrained(name, dtype="float32"), decoder.prompt(encoded)[0]
+    ids = torch.tensor([[decoder.first, 9, 12, 5]])
+    if config.is_encoder_decoder:
+        expected = theirs(inputs_embeds=prompt, decoder_input_ids=ids).logits[0]
+    else:
+        expected = theirs(
+            inputs_embeds=torch.cat([prompt, theirs.get_input_embeddings()(ids)], dim=1)
+        ).logits[0, -4:]
+    state = decoder.start(encoded, 1)
+    for token, logits in zip([START, *(ids[0, 1:] + OWN_TOKENS).tolist()], expected, strict=True):
+        ours, state, _ = decoder.step(state, torch.tensor([[token]]))
+        ours[0, 0, OWN_TOKENS + decoder.end] = ours[0, 0, END]
+        torch.testing.assert_close(ours[0, 0, OWN_TOKENS:], logits[: decoder.pieces], atol=2e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize("kind", ["gpt2", "t5"])
+@pytest.mark.parametrize("encoder", ENCODERS.built_in)
+@torch.no_grad()
+def test_a_beams_scores_are_those_of_teacher_forcing_whatever_the_padding(encoder, kind, folders):
+    model, streams = build(folders[kind], encoder), random_streams()
+    padded = {name: Stream(it.values, it.mask.clone(), it.boxes) for name, it in streams.items()}
+    for stream in padded.values():
+        stream.mask[0, 3:] = False
+    tokens, scores = beam_search(model.decoder, model.encode(padded), SearchConfig(beam=3, max_tokens=4))
+    for row, score in zip(tokens[0], scores[0], strict=True):
+        logits = model(map_streams(streams, lambda it: it[:1, :3]), row[None, None])
+        assert logits.log_softmax(-1).gather(1, row[: len(logits), None]).sum() == pytest.approx(
+            score, abs=2e-3
+        )
+
+
+@pytest.mark.parametrize(("kind", "tuning"), [("gpt2", "frozen"), ("t5", "lora"), ("llama", "whole")])
+def test_a_run_saves_only_what_it_trained_and_captions_from_that(
+    kind, tuning, folders, experiment, drawn, tmp_path
+):
+    decoder = json.dumps({"type": "pretrained", "model": folders[kind], "tuning": tuning})
+    result = lfan.train(
+        experiment, [f"model.decoder={decoder}", "training.epochs=2"], out=tmp_path, meteor=False
+    )
+    names = SavedModel.read(tmp_path).weights_below("decoder.language.")
+    assert {"lora" in name for name in names} == {"frozen": set(), "lora": {True}, "whole": {False}}[tuning]
+    first, last = (epoch["loss"] for epoch in json.loads((tmp_path / "history.json").read_text()))
+    assert last < first
+    assert (
+        lfan.Captioner.from_pretrained(tmp_path).caption(drawn / "test0000.mp4")
+        == result.test.captions["test0000"]
+    )

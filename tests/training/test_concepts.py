@@ -1,0 +1,230 @@
+"""Concept models and their adaptation, on a CLIP with random weights."""
+
+import csv
+import json
+import shutil
+
+import pytest
+import torch
+from torch.nn import functional as F
+
+import lfan
+from lfan.concepts.alignment import align
+from lfan.data.batches import stack_videos, to_device
+from lfan.runs.folds import each_fold, pooled
+from lfan.runs.opening import open_run
+from lfan.runs.run import Run
+from lfan.runs.saved_model import SavedModel
+from lfan.runtime.errors import LfanError
+from tests.builders import TINY_EXPERIMENT, load_network, tiny_model_config
+
+QUICK = ["training.epochs=2", "training.folds=2", "device=cpu"]
+
+
+@pytest.fixture(scope="module")
+def conceptual(drawn, tiny_clip, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("concepts")
+    model = tiny_model_config({"type": "mean_pool", "trend": True}, {"type": "transformer", "width": 32})
+    settings = TINY_EXPERIMENT | {
+        "data": {"annotations": str(drawn / "captions.jsonl"), "videos": str(drawn)},
+        "recipe": {"frames": 2, "streams": {"clip": {"type": "transformers", "model": tiny_clip}}},
+        "caption_corpus": {"cache": str(folder / "keys"), "text_only": True},
+        "model": model | {"concepts": {"stream": "clip", "prompt": "{}", "count": 6}},
+        "training": TINY_EXPERIMENT["training"] | {"epochs": 12, "lr": 0.01},
+        "search": {"beam": 3, "max_tokens": 8, "consensus": "retrieved"},
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("lfan.concepts.detector.STEPS", 100)
+        return lfan.train(settings, out=folder / "run", meteor=False).run
+
+
+@pytest.fixture
+def table(drawn_rows, tmp_path):
+    """Writes the drawn captions, changed, as a user's spreadsheet without splits."""
+
+    def write(change):
+        rows = [(row["video_id"], change(text)) for row in drawn_rows for text in row["captions"]]
+        with (tmp_path / "captions.csv").open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file).writerows([("video", "caption"), *rows])
+        return tmp_path / "captions.csv"
+
+    return write
+
+
+@pytest.fixture
+def start(conceptual, tmp_path):
+    """The model without its run, which would know these clips for its own."""
+    return shutil.copytree(conceptual / "model", tmp_path / "start")
+
+
+def streams_of(run, split):
+    corpus = open_run(Run(run), [split]).corpus
+    clips = corpus.splits[split]
+    videos = stack_videos([corpus.reader.read(clip.store_id) for clip in clips])
+    return to_device(videos, torch.device("cpu")), [clip.video_id for clip in clips]
+
+
+def test_likeness_to_entries_is_the_cosine_with_their_summed_keys(conceptual):
+    index, (streams, _) = load_network(conceptual).concepts.index, streams_of(conceptual, "test")
+    keys = torch.stack(
+        [
+            sum(
+                share * index.tables.rarities[word] * index.tables.words[word]
+                for word, share in zip(*row, strict=True)
+            )
+            for row in zip(index.entry_words.tolist(), index.entry_shares, strict=True)
+        ]
+    )
+    keys = F.normalize((keys - keys.mean(dim=0)) @ index.key_map)
+    expected = F.normalize(index.query(streams["clip"]) @ index.query_map) @ keys.T
+    torch.testing.assert_close(index(streams["clip"]).texts, expected, atol=1e-4, rtol=1e-4)
+
+
+def test_a_training_clip_finds_neither_its_own_captions_nor_its_own_picture(conceptual):
+    index, (streams, ids) = load_network(conceptual).concepts.index, streams_of(conceptual, "train")
+    assert index(streams["clip"]).pictures.diagonal().min() > 0.99
+    likeness = index(streams["clip"], ids)
+    for cosines in (likeness.texts, likeness.pictures):
+        assert torch.equal(cosines.isneginf(), torch.eye(len(ids), dtype=torch.bool))
+
+
+def test_alignment_closes_a_gap_on_pairs_that_it_never_saw():
+    texts = F.normalize(torch.randn(700, 16))
+    pictures = F.normalize(texts + texts @ torch.randn(16, 16) / 2)
+    of_pictures, of_texts = align(pictures[:600], texts[:600])
+
+    def found(seen, said):
+        return ((F.normalize(seen) @ F.normalize(said).T).argmax(dim=1) == torch.arange(100)).sum()
+
+    assert (
+        found(pictures[600:], texts[600:])
+        < 50
+        < 90
+        < found(pictures[600:] @ of_pictures, texts[600:] @ of_texts)
+    )
+
+
+def test_captioning_gives_what_evaluation_gave_and_a_confidence(conceptual, drawn):
+    expected = Run(conceptual).captions("test")
+    results = list(
+        lfan.Captioner.from_pretrained(conceptual).caption_many(drawn / f"{it}.mp4" for it in expected)
+    )
+    assert [each.caption for each in results] == list(expected.values())
+    assert all(0 < each.confidence <= 1 for each in results)
+
+
+def test_adapting_with_no_training_keeps_every_old_weight(start, drawn, table, tmp_path):
+    changes = [*QUICK, "training.lr=1e-30", "training.frozen=[encoder, retrieved, decoder.embedding]"]
+    run = lfan.finetune(
+        drawn,
+        table(lambda it: f"{it} today"),
+        model=start,
+        out=tmp_path / "r",
+        overrides=changes,
+        meteor=False,
+    ).run
+    old, new = SavedModel.read(start), SavedModel.read(run)
+    assert new.vocabulary.tokens[len(old.vocabulary) :] == ["today"]
+    assert len(new.bank.entries) == len(old.bank.entries) + 27
+    for name, tensor in old.weights_below("decoder.").items():
+        torch.testing.assert_close(new.weights[f"decoder.{name}"][: len(tensor)], tensor)
+
+
+def test_a_house_term_takes_over_the_word_that_it_replaces(start, drawn, table, tmp_path):
+    captions = table(lambda it: it.replace("circle", "puck").capitalize() + ".")
+    result = lfan.finetune(drawn, captions, model=start, out=tmp_path / "run", overrides=QUICK, meteor=False)
+    assert Run(result.run).experiment().start_from.rename["circle"] == "puck"
+    assert (
+        SavedModel.read(result.run).vocabulary.ids["puck"] == SavedModel.read(start).vocabulary.ids["circle"]
+    )
+    assert all(text[0].isupper() and text.endswith(".") for text in result.test.captions.values())
+
+
+def test_a_finetuned_run_is_an_ordinary_one_and_resumes(cli, start, drawn, table, tmp_path, monkeypatch):
+    command = ["finetune", drawn, "--captions", table(str), "--model", start, "--no-meteor", *QUICK]
+    whole = cli(*command, "--out", tmp_path / "whole")
+    assert whole.code == 0 and whole.out.splitlines()[-1].startswith("On 27 clips held out in turn")
+    metrics = json.loads((tmp_path / "whole/metrics.json").read_text())
+    assert list(metrics["baselines"]) == ["constant", "nearest", "start"]
+    assert lfan.evaluate(tmp_path / "whole", meteor=False).scores == metrics["test"]
+    assert lfan.evaluate(tmp_path / "whole", "validation", meteor=False).scores["leaked_videos"] == 3
+    assert lfan.report(tmp_path / "whole", pictures=1).exists()
+
+    tried, real = [], lfan.runs.folds._try
+
+    def interrupted(*arguments):
+        tried.append(arguments)
+        if len(tried) == 2:
+            raise KeyboardInterrupt
+        return real(*arguments)
+
+    monkeypatch.setattr("lfan.runs.folds._try", interrupted)
+    assert cli(*command, "--out", tmp_path / "cut").code != 0
+    assert cli(*command, "--out", tmp_path / "cut").code == 0 and len(tried) == 3
+    lfan.train(tmp_path / "whole/config.yaml", out=tmp_path / "again", meteor=False)
+    for other in ("cut", "again"):
+        assert json.loads((tmp_path / other / "metrics.json").read_text()) == metrics
+
+
+def test_each_pooled_clip_is_held_out_once_and_then_is_no_entry(conceptual):
+    corpus = open_run(Run(conceptual), ["train", "validation", "test"]).corpus
+    corpus.entries.extend(corpus.splits["train"])
+    held_out = []
+    for fold in each_fold(corpus, 3):
+        ids = {clip.video_id for clip in fold.splits["validation"]}
+        assert not ids & {clip.video_id for clip in [*fold.splits["train"], *fold.entries]}
+        held_out += ids
+    assert sorted(held_out) == sorted(clip.video_id for clip in pooled(corpus))
+
+
+def test_a_teacher_writes_a_file_that_keeps_its_corrections(cli, trained, start, drawn, tmp_path):
+    file = tmp_path / "run-captions.csv"
+    file.write_text('video,caption,labelled_by\ntest0000.mp4,"my own, corrected",me\n')
+    done = cli(
+        "finetune",
+        drawn,
+        "--teacher",
+        trained.run,
+        "--model",
+        start,
+        "--out",
+        tmp_path / "run",
+        "--no-meteor",
+        *QUICK,
+    )
+    assert done.code == 0 and "Agreement with the teacher" in done.out
+    rows = {row["video"]: row for row in csv.DictReader(file.read_text().splitlines())}
+    assert len(rows) == 30 and rows["test0000.mp4"]["caption"] == "my own, corrected"
+    assert rows["test0001.mp4"] == {
+        "video": "test0001.mp4",
+        "caption": trained.test.captions["test0001"],
+        "labelled_by": f"model {trained.run}",
+    }
+    assert Run(tmp_path / "run").header()["teacher"] == str(trained.run)
+
+
+def test_a_teacher_never_writes_into_a_users_own_file(trained, start, drawn, table, tmp_path):
+    before = (file := table(str)).read_bytes()
+    with pytest.raises(LfanError, match="not written by a teacher"):
+        lfan.finetune(drawn, file, teacher=str(trained.run), model=start, out=tmp_path / "run")
+    assert file.read_bytes() == before
+
+
+def test_a_model_without_concepts_is_fine_tuned_too(trained, drawn, table, tmp_path):
+    start = shutil.copytree(trained.run / "model", tmp_path / "start")
+    changes = [*QUICK, "training.epochs=16", "training.lr=0.02"]
+    result = lfan.finetune(
+        drawn,
+        table(lambda _: "Größe: 红色!"),
+        model=start,
+        out=tmp_path / "r",
+        overrides=changes,
+        meteor=False,
+    )
+    assert (
+        SavedModel.read(result.run).vocabulary.decode(
+            SavedModel.read(result.run).vocabulary.encode("Größe: 红色!", 9)
+        )
+        == "Größe: 红色!"
+    )
+    assert all(text.endswith("!") for text in result.test.captions.values())
