@@ -1,9 +1,28 @@
-# The starter model. Run text-only.yaml first; this goes on with each entry's best captions.
-base: text-only.yaml
-start_from: {run: runs/starter-2/text-only, parts: [decoder]}
-text: {best_captions: 3}
+# The starter model. Its decoder learns from text alone, and its detector from msrvtt-stills' training clips.
+data:
+  annotations: msrvtt-stills/videodatainfo.json
+  videos: msrvtt-stills/videos
+  store: stores/stills-siglip
+recipe: siglip
+caption_corpus:
+  annotations:
+    - msrvtt/train_val_videodatainfo.json
+    - msvd/sents_train_lc_nopunc.txt
+    - more-captions/vatex.json
+    - more-captions/flickr30k_train.json
+  entries_per_file: 7010
+  # The twelve MSVD clips whose captions are read as a check.
+  leave_out: [vid98, vid251, vid286, vid313, vid340, vid458, vid587, vid623, vid836, vid893, vid930, vid1025]
+  text_only: true
+text:
+  min_count: 10
+  max_tokens: 16
+  whole_captions: true
+  best_captions: 8
+  skip_openings: [there]  # many of these go on "there is a man is talking"
 model:
   concepts:
+    stream: appearance
     blanks:
       the picture is blank:
         - a blank screen
@@ -19,5 +38,20 @@ model:
         - white text on a black background
         - black text on a white background
         - a few words written on a solid colored background
-training: {epochs: 1, lr: 4e-4}
-search: {beam: 24, fluency: 0.3}
+  # Text gives these nothing to learn. They come into play in `lfan finetune`.
+  inputs: {normalize: scale}
+  encoder: {type: mean_pool, width: 64, trend: true, dropout: 0.1}
+  decoder:
+    {type: transformer, width: 256, heads: 4, layers: 2, feedforward_width: 768, dropout: 0, tie_embedding: true,
+     max_positions: 64, biased_keys: null}
+training:
+  epochs: 4
+  videos_per_batch: 48
+  captions_per_video: 4
+  lr: 2e-3
+  schedule: linear
+  warmup: 0.05
+  weight_decay: 0.1
+  mixed_precision: true
+  saved_dtype: float16
+search: {beam: 32, length_penalty: 1, no_repeat: 3, consensus: retrieved, fluency: 0.4}

@@ -15,6 +15,8 @@ from lfan.metrics.cider import Tokens
 from lfan.retrieval.profiles import Profiles
 from lfan.structures import Streams
 
+UNHEARD_OF = 0.01  # the agreement of a sentence that no entry has a phrase of, so that its words still count
+
 
 @dataclass
 class ConceptCaptioner(DecodingCaptioner):
@@ -53,7 +55,7 @@ class ConceptCaptioner(DecodingCaptioner):
             match = (weights * wanted[words]).sum(dim=1) / (weights.norm(dim=1) * wanted.norm()).clamp(
                 min=1e-9
             )
-            phrases = self.profiles.scores(group, entries, self.rarity)
+            phrases = UNHEARD_OF + self.profiles.scores(group, entries, self.rarity)
             agreements.append(phrases ** (1 - config.match) * match.cpu().numpy() ** config.match)
         return agreements
 

@@ -16,9 +16,10 @@ class ConceptConfig(Config):
     stream: StreamName  # made by a model that embeds text too
     prompt: str = Field(default="a video of a {}", pattern=r"^[^{}]*\{\}[^{}]*$")  # how a word is embedded
     count: PositiveInt = 20  # words that the decoder reads
+    emphasis: PositiveFloat = 1.5  # on detected shares, which are more hedged than those of a known text
     evidence: tuple[Evidence, ...] = get_args(Evidence)
     align: bool = True  # learn the gap between pictures and words from the training clips
-    neighbours: PositiveInt = 10  # of each kind, whose phrases `search.consensus: retrieved` agrees with
+    neighbours: PositiveInt = 6  # of each kind, whose phrases `search.consensus: retrieved` agrees with
     blur: PositiveInt = 3  # in text-only training, an entry's words are mixed with up to this many entries'
     confidence: bool = True
     # By the caption for a picture that shows no scene, descriptions of such pictures.

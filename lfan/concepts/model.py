@@ -91,9 +91,12 @@ class ConceptModel(CaptioningModel):
         """With no streams, as in text-only training, `video_ids` name entries."""
         index = self.concepts.index
         with torch.no_grad(), full_precision(index.word_keys.device):
-            shares = (
-                self.concepts(streams, video_ids)[1].shares if streams else self.concepts.imagined(video_ids)
-            )
+            if streams:
+                shares = (self.concepts.config.emphasis * self.concepts(streams, video_ids)[1].shares).clamp(
+                    max=1
+                )
+            else:
+                shares = self.concepts.imagined(video_ids)
             # The decoder needs no telling that a caption has "a" in it.
             words = (
                 (shares * index.tables.rarities)

@@ -19,5 +19,5 @@ class SearchConfig(Config):
     consensus: bool | Literal["retrieved"] = False
     fluency: NonNegativeFloat = 0.0  # agreement is multiplied by exp(the search's score) to this power
     # With model.concepts, the part of retrieved agreement that is with the clip's own detected words.
-    match: float = Field(default=0.6, ge=0, le=1)
+    match: float = Field(default=0.7, ge=0, le=1)
     mixed_precision: bool = False  # compute in bfloat16, where the hardware has it

@@ -38,6 +38,9 @@ class Profiles:
         kept = users > int(shared_only)
         return cls(keys[kept], means[kept].astype(np.float16))
 
+    def above(self, least: float) -> Self:
+        return type(self)(self.keys[self.weights >= least], self.weights[self.weights >= least])
+
     def joined(self, other: Self) -> Self:
         keys, weights = np.r_[self.keys, other.keys], np.r_[self.weights, other.weights]
         order = keys.argsort(kind="stable")

@@ -40,8 +40,7 @@ def fit(
 
     def validate(network: nn.Module) -> float:
         if choice:
-            done = len(trainer.history) + 1 if choice.epochs else 0
-            return choice.curve[max(epochs for epochs in choice.curve if epochs <= done)]
+            return choice.curve[len(trainer.history) + 1 if choice.epochs else 0]
         captions = predict(replace(model.captioner, network=network), clips, reader, experiment)
         samples.update({clip.video_id: captions[clip.video_id] for clip in clips[:SAMPLES_LOGGED]})
         return processes.on_main(partial(scorer.main_score, captions))

@@ -5,6 +5,7 @@ import json
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import accumulate
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -130,6 +131,7 @@ def _choose(trials: Trials, experiment: Experiment, clips: Sequence[Clip]) -> Ch
     curve = {int(name.split("/")[0]): score for name, score in scores.items() if name.endswith(f"/{search}")}
     listed = ", ".join(f"{score:.1f} after {count}" for count, score in curve.items())
     log.info("%s by folds: %s epochs. It will train for %d.", scorer.main_metric, listed, epochs)
+    filled = list(accumulate(range(max(curve) + 1), lambda last, at: curve.get(at, last), initial=0.0))[1:]
     return Choice(
-        epochs=epochs, search=_searches(experiment.search)[search], curve=curve, captions=trials[best]
+        epochs=epochs, search=_searches(experiment.search)[search], curve=filled, captions=trials[best]
     )

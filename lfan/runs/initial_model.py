@@ -36,6 +36,7 @@ from lfan.training.learner import Learner
 from lfan.training.lessons import log_frequencies
 
 CLIPS_FOR_STATISTICS = 1000
+FAINTEST_PHRASE = 0.04  # fainter ones are half of a concept model's profiles, and change no ranking much
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,9 @@ def _without_weights(experiment: Experiment, corpus: Corpus) -> SavedModel:
     if entries:
         bank = Bank(
             {entry.video_id: [] if section.decoder else entry.captions for entry in entries},
-            profiles.Profiles.of(documents if language is entries else encoded(entries), rarity),
+            profiles.Profiles.of(documents if language is entries else encoded(entries), rarity).above(
+                FAINTEST_PHRASE if section.concepts else 0
+            ),
             pictured=tuple(clip.video_id for clip in clips) if section.concepts else (),
         )
     return SavedModel(description, vocabulary, rarity, bank)

@@ -33,9 +33,10 @@ class Provenance(BaseModel):
         if run and run.state.exists() and run.videos.exists():  # its start may be gone by now
             trained_on = cls.of_run(run).trained_on
         elif experiment.start_from and (start := Path(experiment.start_from.run)).exists():
-            trained_on += cls.of_run(
-                Run(start.parent if start.name == MODEL_FOLDER else start), start
-            ).trained_on
+            earlier = Run(start.parent if start.name == MODEL_FOLDER else start)
+            # A lone model knows its clips by name alone, and those it is adapted to may well share names.
+            if earlier.splits.exists() or not experiment.start_from.adapt:
+                trained_on += cls.of_run(earlier, start).trained_on
         distinct = {each.model_dump_json(): each for each in trained_on}
         found = {clip.video_id for clips in plan.splits.values() for clip in clips}
         skipped = (clip for clips in plan.annotated.values() for clip in clips if clip.video_id not in found)

@@ -54,7 +54,7 @@ class Choice(BaseModel):
 
     epochs: int
     search: SearchConfig
-    curve: dict[int, float]  # the folds' score by epochs
+    curve: list[float]  # the folds' score after 0, 1, 2 and so on epochs, where last measured
     captions: dict[str, str]  # of each clip, by the fold that held it out
 
 
