@@ -1,6 +1,7 @@
 """Time lfan and a baseline in turn, each in a fresh process. Needs LFAN_DATA, and an idle machine.
 
 python benchmarks/run.py NAME [--json] [--seconds 7] [--device cpu] [--precision float32] [--profile]
+python benchmarks/run.py caption [--json] [--clips 40] [--turns 3] [--device cpu]
 """
 
 import argparse
@@ -13,7 +14,7 @@ from multiprocessing import get_context
 from multiprocessing.managers import BaseManager
 
 import torch
-from speed import cider, extraction, models
+from speed import captioning, cider, extraction, models
 from speed.side import Side
 from speed.work import Setting, Work
 
@@ -48,16 +49,26 @@ def machine(device: torch.device) -> dict[str, object]:
     return {"cpu": cpu, "gpu": gpu, "threads": torch.get_num_threads(), "torch": torch.__version__}
 
 
+def show(result: dict[str, object], as_json: bool) -> None:
+    print(json.dumps(result) if as_json else "\n".join(f"{key}: {it}" for key, it in result.items()))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("name", choices=BENCHMARKS)
+    parser.add_argument("name", choices=[*BENCHMARKS, "caption"])
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--seconds", type=float, default=7, help="the least length of each timed turn")
     parser.add_argument("--device", default="auto")
     parser.add_argument("--precision", choices=["float32", "bfloat16"], help="the faster one by default")
     parser.add_argument("--profile", action="store_true", help="add each operator's share of lfan's time")
+    parser.add_argument("--clips", type=int, default=40, help="the size of the folder to caption")
+    parser.add_argument("--turns", type=int, default=TURNS)
     options = parser.parse_args()
     device = pick_device(options.device)
+    if options.name == "caption":
+        figures = captioning.compare(options.clips, options.turns, options.device)
+        show({"name": options.name, **figures, "machine": machine(device)}, options.json)
+        return
     precision = options.precision or ("bfloat16" if has_bfloat16(device) else "float32")
     if precision == "bfloat16" and not has_bfloat16(device):
         parser.error("this hardware has no bfloat16")
@@ -68,12 +79,12 @@ def main() -> None:
     plain = setting._replace(bfloat16=False) if of_models else setting
     with Processes(ctx=get_context("spawn")) as first, Processes(ctx=get_context("spawn")) as second:
         sides = first.Side(fast, setting, of_models), second.Side(slow, plain, of_models)
-        for side in TURNS * sides:
+        for side in options.turns * sides:
             side.take_turn()
         ours, baseline = sides[0].result(options.profile), sides[1].result(False)
     result = {"name": options.name, "unit": unit, "precision": precision, "lfan": ours, "baseline": baseline}
     result |= {"ratio": ours["rate"] / baseline["rate"], "machine": machine(device)}
-    print(json.dumps(result) if options.json else "\n".join(f"{key}: {it}" for key, it in result.items()))
+    show(result, options.json)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ import lfan
 from lfan.apps.library.job import Job
 from lfan.apps.library.listing import absolute
 from lfan.apps.subtitles import SUBTITLE_FORMATS
-from lfan.cli.options import Device, Model, Plugins, Set, Videos, videos_and_overrides
+from lfan.cli.options import Device, Model, Plugins, Prompt, Set, Videos, videos_and_overrides
 from lfan.cli.output import print_json
 from lfan.runtime import processes
 from lfan.runtime.errors import LfanError
@@ -48,6 +48,7 @@ def caption(
     ] = None,
     beside: Annotated[bool, Option("--beside", help="Write subtitles beside their videos.")] = False,
     part: Annotated[str, Option(help="I/N: do one of N parts of the videos.")] = "1/1",
+    prompt: Prompt = None,
     settings: Set = None,
     plugins: Plugins = None,
     device: Device = "auto",
@@ -79,8 +80,10 @@ def caption(
         if writes:
             files = dict(processes.own_share(processes.on_main(lambda: list(files.items()))))
         with loading_for_good():
-            captioner = lfan.Captioner.from_pretrained(model, overrides=overrides, device=device)
-        identity = (captioner._digest() or repr((model, overrides))) if writes else ""
+            captioner = lfan.Captioner.from_pretrained(
+                model, overrides=overrides, device=device, prompt=prompt
+            )
+        identity = (captioner._digest() or repr((model, overrides, prompt))) if writes else ""
         sentences = model is None if sentences is None else sentences
         job = Job(captioner, identity, alternatives, segments, sentences, start, end)
         if subtitles and writes:
