@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 import lfan
-from lfan.cli.options import Device, Model, Overrides, Plugins, Set, joined
+from lfan.cli.options import Device, Model, Overrides, Plugins, Prompt, Set, joined
 
 
 def serve(
@@ -22,6 +22,7 @@ def serve(
         Option(help="Require this bearer token. Prefer the variable LFAN_TOKEN: others can see a flag."),
     ] = None,
     page: Annotated[bool, Option("--page/--no-page", help="Serve the demo page beside the API.")] = True,
+    prompt: Prompt = None,
     device: Device = "auto",
 ) -> None:
     """Serve a JSON API that captions videos, and a page to drop them into."""
@@ -35,4 +36,5 @@ def serve(
         max_queue=max_queue,
         token=token,
         page=page,
+        prompt=prompt,
     )

@@ -24,8 +24,9 @@ def serve(
     max_queue: int = 32,
     token: str | None = None,
     page: bool = True,
+    prompt: str | None = None,
 ) -> None:
-    """Serve until interrupted. `model` and `overrides` are as for `Captioner.from_pretrained`.
+    """Serve until interrupted. `model`, `overrides` and `prompt` are as for `Captioner.from_pretrained`.
 
     Uploads need the `token`, or else the one in the environment variable LFAN_TOKEN, if there is either.
     """
@@ -58,4 +59,5 @@ def serve(
                 use = "Open that address in a browser, or post" if page else "Post"
                 log.info("%s videos to %sv1/captions. Ctrl+C stops the server.", use, address)
 
-            worker.run(Captioner.from_pretrained(model, overrides=overrides, device=device), announce)
+            captioner = Captioner.from_pretrained(model, overrides=overrides, device=device, prompt=prompt)
+            worker.run(captioner, announce)
