@@ -4,10 +4,13 @@ from fractions import Fraction
 
 import av
 import numpy as np
+import pytest
 import torch
 import yaml
+from huggingface_hub import hf_hub_download
 
 from lfan.models.captioning import ModelConfig
+from lfan.models.decoders import DECODERS
 from lfan.retrieval.bank import Bank
 from lfan.runs.building import build_captioner, restore_captioner
 from lfan.runs.description import ModelDescription
@@ -23,6 +26,15 @@ SHAPES = {
 PAD, START, END, UNKNOWN = Vocabulary.special_ids
 VOCABULARY_SIZE = 11
 GREY_STEP = 8
+# The pretrained one brings its own vocabulary, and has its own tests.
+OWN_DECODERS = [name for name in DECODERS.built_in if name != "pretrained"]
+
+
+def require_hub_model(name):
+    try:
+        hf_hub_download(name, "config.json")
+    except Exception:
+        pytest.skip(f"needs {name} from the Hub")
 
 
 def numbered_frames(count, width=64, height=48):

@@ -8,13 +8,12 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from huggingface_hub import hf_hub_download
 
 import lfan
 from lfan.cli import main
 from lfan.data.drawn import DrawnConfig, draw_dataset
 from lfan.runs.saved_model import SavedModel
-from tests.builders import TINY_EXPERIMENT, load_network, write_yaml
+from tests.builders import TINY_EXPERIMENT, load_network, require_hub_model, write_yaml
 
 
 @pytest.fixture(autouse=True)
@@ -33,10 +32,12 @@ def data_root():
 
 @pytest.fixture(scope="session")
 def xclip():
-    try:
-        hf_hub_download("microsoft/xclip-base-patch32", "config.json")
-    except Exception:
-        pytest.skip("needs microsoft/xclip-base-patch32 from the Hub")
+    require_hub_model("microsoft/xclip-base-patch32")
+
+
+@pytest.fixture(scope="session")
+def siglip():
+    require_hub_model("google/siglip2-base-patch16-224")
 
 
 @pytest.fixture(params=["cpu", "cuda"])

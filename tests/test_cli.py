@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import lfan
+from lfan.runs.pretrained import NEWEST_STARTER, STARTERS
 from tests.builders import TINY_EXPERIMENT, write_yaml
 
 
@@ -61,7 +62,7 @@ def test_caption_names_a_bad_file_and_goes_on(cli, trained, drawn, tmp_path):
 
 
 def test_without_a_model_the_starter_is_used(cli, trained, drawn, monkeypatch):
-    monkeypatch.setattr("lfan.runs.pretrained.STARTER", trained.run / "model")
+    monkeypatch.setitem(STARTERS, NEWEST_STARTER, trained.run / "model")
     assert cli("caption", drawn / "test0000.mp4").out == f"test0000\t{trained.test.captions['test0000']}\n"
 
 
@@ -96,9 +97,9 @@ def test_inspect_knows_each_kind(cli, trained, drawn, experiment):
         (["caption", "a.mp4", "--model", "{run}", "--set", "search.bean=1"], "Did you mean 'beam'"),
         (["caption", "a.mp4", "--model", "{run}", "--set", "recipe.frames=9"], "fixed by training"),
         (["caption", "a.mp4", "b.mp4", "--format", "srt"], "Add --out"),
-        (["caption", "a.mp4", "--format", "vtt", "--alternatives", "2"], "text or json"),
+        (["caption", "a.mp4", "--format", "vtt", "--alternatives", "2"], "text, json or jsonl"),
         (["caption", "a.mp4", "--segments"], "--format json"),
-        (["caption", "a.mp4", "--out", "subtitles"], "srt or vtt"),
+        (["caption", "a.mp4", "--out", "subtitles"], "srt, vtt or jsonl"),
         (["extract", ".", "--recipe", "{experiment}", "--out", "store"], "unknown key"),
         (["score", "a.json", "--references", "b.json"], "b.json"),
         (["inspect", "absent"], "does not exist"),

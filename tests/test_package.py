@@ -78,7 +78,7 @@ def test_the_wheel_takes_every_file_that_is_not_code():
     }
 
 
-@pytest.mark.usefixtures("xclip")
+@pytest.mark.usefixtures("siglip")
 def test_the_starter_captions_without_the_parts_that_it_does_not_use(drawn):
     command = [sys.executable, "-X", "importtime", "-m", "lfan", "caption", drawn / "test0000.mp4"]
     done = subprocess.run(command, check=True, capture_output=True, text=True)

@@ -1,7 +1,10 @@
-"""The model that ships in the package."""
+"""The models that ship in the package."""
 
 import json
+import runpy
 import shutil
+from pathlib import Path
+from random import Random
 
 import h5py
 import pytest
@@ -10,30 +13,74 @@ import lfan
 from lfan.data.annotations.records import as_prediction_list
 from lfan.io.files import write_json
 from lfan.runs.building import restore_captioner
-from lfan.runs.pretrained import STARTER, load_model
+from lfan.runs.pretrained import STARTERS, load_model
 from lfan.structures import Features
 
+BLANKS = runpy.run_path(str(Path(__file__).parents[1] / "experiments/starter-2/blanks.py"))["KINDS"]
 
-def test_it_is_small_and_holds_no_captions():
-    assert sum(file.stat().st_size for file in STARTER.iterdir()) <= 30e6
-    entries = load_model(None).bank.entries
+
+@pytest.fixture(scope="module")
+def starter(siglip):
+    return lfan.Captioner.from_pretrained()
+
+
+@pytest.fixture
+def annotations(data_root):
+    return data_root / "msrvtt-mini/videodatainfo.json"
+
+
+def videos_in(annotations, *splits):
+    return [it["video_id"] for it in json.loads(annotations.read_text())["videos"] if it["split"] in splits]
+
+
+def cider(names, captions, annotations, folder):
+    write_json(folder / "said.json", as_prediction_list(dict(zip(names, captions, strict=True))))
+    return lfan.score(folder / "said.json", annotations, meteor=False)["CIDEr"]
+
+
+def test_together_they_leave_the_package_under_50_mb():
+    assert sum(file.stat().st_size for folder in STARTERS.values() for file in folder.iterdir()) <= 48e6
+
+
+@pytest.mark.parametrize("name", STARTERS)
+def test_each_holds_no_captions(name):
+    entries = load_model(name).bank.entries
     assert entries and not any(entries.values())
 
 
-def test_it_captions_real_clips_well(data_root, tmp_path):
-    annotations, model = data_root / "msrvtt-mini/videodatainfo.json", load_model(None)
-    videos = json.loads(annotations.read_text())["videos"]
-    names = [video["video_id"] for video in videos if video["split"] == "validate"]
-    assert not set(model.bank.entries) & {video["video_id"] for video in videos}
-    with h5py.File(data_root / "msrvtt-mini/xclip-b32.hdf5") as file:
+@pytest.mark.parametrize("name", STARTERS)
+def test_none_knows_a_clip_that_it_is_scored_on(name, annotations):
+    assert not set(load_model(name).bank.entries) & {*videos_in(annotations, "train", "validate", "test")}
+
+
+def test_an_override_of_the_first_ones_stream_still_loads_it():
+    model = load_model(None, ["recipe.streams.motion.model=a/copy"])
+    assert model.vocabulary.words == load_model("starter-1").vocabulary.words
+    assert model.description.recipe.streams["motion"].model == "a/copy"
+
+
+def test_the_first_captions_real_clips_well(annotations, tmp_path):
+    model, names = load_model("starter-1"), videos_in(annotations, "validate")
+    with h5py.File(annotations.with_name("xclip-b32.hdf5")) as file:
         features = [{"motion": Features(file[name][:])} for name in names]
     captions = [best.text for best, *_ in restore_captioner(model).rank(features, model.description.search)]
-    predictions = tmp_path / "predictions.json"
-    write_json(predictions, as_prediction_list(dict(zip(names, captions, strict=True))))
-    assert lfan.score(predictions, annotations, meteor=False)["CIDEr"] > 52
+    assert cider(names, captions, annotations, tmp_path) > 52
 
 
-@pytest.mark.usefixtures("xclip")
+def test_the_newest_captions_real_clips_well_and_calls_none_blank(starter, annotations, tmp_path):
+    names = videos_in(annotations, "validate")[:20]
+    results = list(starter.caption_many(annotations.parent / f"videos/{name}.mp4" for name in names))
+    assert all(0 < each.confidence < 1 and not each.blank for each in results)
+    assert cider(names, [each.caption for each in results], annotations, tmp_path) > 45
+
+
+@pytest.mark.parametrize("draw", BLANKS, ids=lambda it: it.__name__)
+def test_a_picture_without_a_scene_is_given_none(starter, draw):
+    (result,) = starter.caption_many([draw(Random(0))])
+    assert result.blank and result.caption.startswith("the picture ")
+
+
+@pytest.mark.usefixtures("siglip")
 def test_it_captions_a_folder_past_a_bad_file(cli, data_root, tmp_path):
     shutil.copy(data_root / "msrvtt-mini/videos/video7021.mp4", tmp_path / "ball.mp4")
     (tmp_path / "bad.mp4").write_text("junk")

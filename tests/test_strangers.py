@@ -14,14 +14,13 @@ from safetensors.torch import load_file, save_file
 
 import lfan
 from lfan.models.captioning import ModelConfig
-from lfan.models.decoders import DECODERS
 from lfan.models.encoders import ENCODERS
 from lfan.runs.run import Run
 from lfan.runs.saved_model import SavedModel
 from lfan.runs.size_check import require_no_larger
 from lfan.runtime.errors import LfanError
 from lfan.text.vocabulary import Vocabulary
-from tests.builders import SHAPES, load_network, tiny_model_config
+from tests.builders import OWN_DECODERS, SHAPES, load_network, tiny_model_config
 from tests.damage import YAML_PIECES, damaged_copies, fuzz, mistyped_copies
 
 
@@ -162,7 +161,7 @@ def test_fuzzed_tensors_give_a_model_or_a_message(run, name):
     fuzz(path, damaged_copies(path.read_bytes(), 20), lambda: load_network(run.model))
 
 
-@pytest.mark.parametrize("decoder", DECODERS.built_in)
+@pytest.mark.parametrize("decoder", OWN_DECODERS)
 @pytest.mark.parametrize("encoder", ENCODERS.built_in)
 def test_every_part_can_be_measured_before_it_is_built(encoder, decoder):
     config, built = ModelConfig.parse(tiny_model_config({"type": encoder}, {"type": decoder}), "test"), []

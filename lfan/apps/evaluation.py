@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from lfan.apps.captioner import open_model
+from lfan.apps.finetuning.teacher import teacher_of
 from lfan.apps.ranking import rank_in_batches
 from lfan.config.loading import load_yaml
 from lfan.data.annotations.records import read_records, split_name
@@ -19,9 +20,11 @@ from lfan.runs.evaluation import Evaluation, evaluate_run
 from lfan.runs.pretrained import is_vision_language, model_folder, starter_name
 from lfan.runs.provenance import Provenance
 from lfan.runs.run import Run
+from lfan.runs.saved_model import MODEL_FOLDER
 from lfan.runtime.errors import LfanError, some_of
 from lfan.runtime.prefetch import read_ahead
 from lfan.runtime.progress import track
+from lfan.store.source import Fingerprinter
 from lfan.video.discovery import find_videos
 from lfan.video.excerpts import open_clip
 from lfan.video.reader import VideoError
@@ -63,6 +66,8 @@ def evaluate(
     config = scorer_config(settings.get("scoring"), sacrebleu=False, tokenize=None)
     files = find_videos(Path(videos))
     clips, missing = _clips(Path(captions), files, split, settings.get("data", {}))
+    if teacher := teacher_of(Path(captions), settings.get("data", {}).get("encoding", "utf-8")):
+        log.warning("%s wrote these references, so the scores are agreement with that teacher.", teacher)
     is_asked = prompt and is_vision_language(model_folder(run))
     model = open_model(
         run,
@@ -90,7 +95,7 @@ def evaluate(
     scorer = SCORERS[config.type]({it.video_id: it.captions for it in clips if it.video_id in said}, config)
     counts = {
         "skipped_videos": missing + len(clips) - len(said),
-        "leaked_videos": _leaks(Run(Path(run)), clips),
+        "leaked_videos": _leaks(Path(run), [clip for clip in clips if clip.video_id in said], files),
     }
     return Evaluation(said, scorer.all_scores(said, meteor) | {key: it for key, it in counts.items() if it})
 
@@ -112,9 +117,14 @@ def _clips(file: Path, files: dict[str, Path], split: str, data: Any) -> tuple[l
     return found, len(missing)
 
 
-def _leaks(run: Run, clips: Sequence[Clip]) -> int:
-    """By name and captions. Only a run knows what it was trained on."""
-    trained_on = Provenance.of_run(run).trained_on if run.videos.exists() else []
-    if leaks := find_leaks([identify(clip, {}) for clip in clips], trained_on):
+def _leaks(model: Path, clips: Sequence[Clip], files: dict[str, Path]) -> int:
+    """Only a run knows what it was trained on."""
+    run, describe = Run(model.parent if model.name == MODEL_FOLDER else model), Fingerprinter().describe
+    if not run.videos.exists():
+        return 0
+    identities = [
+        identify(clip, {}, describe(source_of(clip, files) or Path()).fingerprint) for clip in clips
+    ]
+    if leaks := find_leaks(identities, Provenance.of_run(run).trained_on):
         log.warning("%s was trained on %s, so this is no fair test.", run.path, some_of(leaks))
     return len(leaks)

@@ -47,11 +47,11 @@ def finetune(
         meteor=meteor,
     )
     _print_examples(result)
-    print(
-        f"{'Agreement with the teacher' if teacher else 'Scores'} on {len(result.test.captions)} test clips:"
-    )
-    own = {key: value for key, value in result.test.scores.items() if key != "METEOR"}
-    print_scores({"this model": own} | {name: each["test"] for name, each in result.baselines.items()})
+    kind = "Agreement with the teacher" if result.teacher else "Scores"
+    print(f"{kind} on {len(result.test.captions)} test clips:")
+    columns = {"this model": result.test.scores} | {name: it["test"] for name, it in result.baselines.items()}
+    # The baselines have no METEOR, which would take longer than all else.
+    print_scores({name: {k: v for k, v in it.items() if k != "METEOR"} for name, it in columns.items()})
     print(f"\nCaption with it: lfan caption VIDEO --model {result.run}\n{result.verdict}")
 
 

@@ -56,7 +56,7 @@ def learn_from_pairs(finder: ConceptFinder, pairs: Sequence[Pair]) -> None:
 
     def learn_maps(some: Sequence[Pair]) -> None:
         maps = torch.eye(len(evening)), torch.eye(len(evening))
-        if finder.config.align and len(some) >= FEWEST_TO_ALIGN:
+        if finder.config.align and len(pairs) >= FEWEST_TO_ALIGN:
             keys = F.normalize(index.entry_keys(index.entries_of([pair.video_id for pair in some])))
             maps = align(torch.cat([index.query(pair.stream) for pair in some]), keys @ evening)
         index.set_maps(maps[0], evening @ maps[1])

@@ -33,6 +33,7 @@ class DataConfig(Config):
     feature_stride: PositiveInt = 1  # keep one frame in so many, so that lengths still differ
     encoding: str = "utf-8"
     split_seed: int = 0
+    draw_missing_splits: bool = False  # from the training clips, where the annotations lack a held-out one
     skip_missing: bool = False
     allow_leaks: Annotated[bool, OPERATIONAL] = False  # go on though held-out videos are trained on
     teacher: str | None = None  # the model that wrote the captions, if one did

@@ -41,6 +41,8 @@ def read_splits(
     if unplaced := [clip.video_id for clip in clips if not clip.split]:
         raise LfanError(f"These videos have no split, though others do: {some_of(unplaced)}. Give each one.")
 
+    if config.draw_missing_splits:
+        clips = _with_every_split(clips, config.split_seed)
     splits = {split: [clip for clip in clips if clip.split == split] for split in wanted}
     if empty := [split for split in wanted if not splits[split]]:
         if config.splits:
@@ -100,7 +102,28 @@ def _split_as_recorded(clips: Sequence[Clip], recorded: Mapping[str, str], other
     return known or [replace(clip, split=otherwise) for clip in clips]
 
 
+def _with_every_split(clips: list[Clip], seed: int) -> list[Clip]:
+    """A held-out split that has no clips is drawn from the training clips."""
+    missing = {"validation", "test"} - {clip.split for clip in clips}
+    training = [clip for clip in clips if clip.split == "train"]
+    if not missing or len(training) < len(SPLITS):
+        return clips
+    log.info("A tenth of the training clips are held out for %s.", " and another for ".join(sorted(missing)))
+    drawn = {clip.video_id: clip for clip in _drawn(training, seed) if clip.split in missing}
+    return [drawn.get(clip.video_id, clip) for clip in clips]
+
+
 def _split_by_chance(clips: Sequence[Clip], seed: int) -> list[Clip]:
+    drawn = _drawn(clips, seed)
+    log.info(
+        "The annotations give no split, so data.split_seed=%d drew one: %d videos in each held-out part.",
+        seed,
+        len({clip.file_id for clip in drawn if clip.split == "test"}),
+    )
+    return drawn
+
+
+def _drawn(clips: Sequence[Clip], seed: int) -> list[Clip]:
     """The order comes from a hash, so that it depends neither on the rows' order nor on a library."""
     # Clips of one recording are alike, so they stay together if there are enough recordings.
     by_file = len({clip.file_id for clip in clips}) >= len(SPLITS)
@@ -110,9 +133,4 @@ def _split_by_chance(clips: Sequence[Clip], seed: int) -> list[Clip]:
         raise LfanError(f"data.annotations names {len(clips)} videos; three splits need at least three.")
     held_out = max(1, round(HELD_OUT_SHARE * len(shuffled)))
     split_of = dict(zip(shuffled, ["test"] * held_out + ["validation"] * held_out, strict=False))
-    log.info(
-        "The annotations give no split, so data.split_seed=%d drew one: %d videos in each held-out part.",
-        seed,
-        held_out,
-    )
     return [replace(clip, split=split_of.get(unit, "train")) for clip, unit in zip(clips, units, strict=True)]

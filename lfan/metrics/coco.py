@@ -28,11 +28,6 @@ class CocoScorer(Scorer):
 
     def __init__(self, references: Mapping[str, Sequence[str]], config: Scorer.Config) -> None:
         self.by_character = lack_spaces(chain.from_iterable(references.values()))
-        if self.by_character:
-            log.warning(
-                "The references have no spaces between words, so the COCO scores count characters. "
-                "To compare with scores over words, segment both the references and the predictions."
-            )
         videos = list(references)
         tokenized = {
             video: [self._tokenize(text) for text in references[video]]
@@ -78,7 +73,12 @@ class CocoScorer(Scorer):
 
     def all_scores(self, predictions: Mapping[str, str], with_meteor: bool = True) -> Scores:
         """METEOR is None when it is not wanted, or when Java is missing or fails."""
-        if not self.by_character and lack_spaces(predictions.values()):
+        if self.by_character:
+            log.warning(
+                "The references have no spaces between words, so the COCO scores count characters. "
+                "To compare with scores over words, segment both the references and the predictions."
+            )
+        elif lack_spaces(predictions.values()):
             log.warning("The predictions have no spaces between words. Segment them as the references are.")
         scores = list(super().all_scores(predictions).items())
         scores.insert(ORDERS, ("METEOR", self._meteor(predictions) if with_meteor else None))

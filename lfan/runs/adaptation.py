@@ -22,6 +22,7 @@ from lfan.runtime.errors import LfanError, some_of
 from lfan.text.vocabulary import TextConfig, Vocabulary
 
 INHERITED = "start/"  # before the ids of the start's entries, since unrelated clips often have the same names
+TWIN_HANDICAP = 3.0  # off the logit of "Man", which starts as a copy of "man" and would tie with it
 NEW_WORD_SPREAD = 0.7  # of a new word's embedding, relative to the old ones'
 
 
@@ -69,7 +70,7 @@ def inherit(network: CaptioningModel, donor: SavedModel, vocabulary: Vocabulary,
         own[name][: len(tensor)] = tensor
         if name.startswith("decoder.") and (len(tensor), len(own[name])) == (known, len(vocabulary)):
             own[name][known:] = _new_rows(tensor.float(), len(vocabulary) - known)
-            own[name][list(twins)] = own[name][list(twins.values())]
+            own[name][list(twins)] = own[name][list(twins.values())] - TWIN_HANDICAP * (tensor.ndim == 1)
     _add_entries(network, vocabulary, corpus)
 
 
@@ -96,12 +97,8 @@ def _fits(given: Tensor | None, own: Tensor | None) -> bool:
 
 
 def _twins(vocabulary: Vocabulary, known: int) -> dict[int, int]:
-    """For a new token, the old one that differs from it only in case or in the space before it."""
-    plain = {
-        number: token.removeprefix("##").lower()
-        for token, number in vocabulary.ids.items()
-        if number >= known
-    }
+    """For a new token, the old one that differs from it only in case."""
+    plain = {number: token.lower() for token, number in vocabulary.ids.items() if number >= known}
     return {number: old for number, word in plain.items() if (old := vocabulary.ids.get(word, known)) < known}
 
 

@@ -15,6 +15,7 @@ from lfan.data.clips import Clip
 from lfan.data.corpus import Corpus
 from lfan.decoding.config import SearchConfig
 from lfan.io.files import read_json_as, write_json
+from lfan.metrics import SCORERS
 from lfan.metrics.comparison import paired_test
 from lfan.runs.evaluation import predict
 from lfan.runs.experiment import Experiment
@@ -81,10 +82,7 @@ def cross_validate(experiment: Experiment, corpus: Corpus, run: Run, root: Path)
         log.info("Fold %d of %d.", len(progress.folds) + 1, len(folds))
         progress.folds.append(_try(experiment, fold, root))
         processes.on_main(lambda: write_json(file, progress.model_dump()))
-    trials = {
-        name: {k: it for fold in progress.folds for k, it in fold[name].items()} for name in progress.folds[0]
-    }
-    choice = _choose(trials, experiment, pooled(corpus))
+    choice = _choose(progress.folds, experiment, pooled(corpus))
     processes.on_main(lambda: write_json(run.folds, choice.model_dump(mode="json")))
     return choice
 
@@ -118,20 +116,35 @@ def _try(experiment: Experiment, fold: Corpus, root: Path) -> Trials:
     return trials
 
 
-def _choose(trials: Trials, experiment: Experiment, clips: Sequence[Clip]) -> Choice:
-    """The best trial. The best of many is often only lucky, so it must clearly beat an untouched start."""
-    scorer = experiment.scorer(clips)
+def _best_trial(
+    folds: Sequence[Trials], experiment: Experiment, clips: Sequence[Clip]
+) -> tuple[str, dict[str, float]]:
+    """And each one's score. The best of many is often only lucky, so it must clearly beat the start."""
+    trials = {name: {k: it for fold in folds for k, it in fold[name].items()} for name in folds[0]}
+    scorer = experiment.scorer([clip for clip in clips if clip.video_id in next(iter(trials.values()))])
     rows = {name: scorer.statistics(captions) for name, captions in trials.items()}
     scores = {name: scorer.from_statistics(each.sum(axis=0)) for name, each in rows.items()}
     best = max(scores, key=scores.__getitem__)
     if "0/0" in rows:
         gain = paired_test((rows["0/0"], scorer.from_statistics), (rows[best], scorer.from_statistics))
         best = best if gain.p < CHANCE_OF_LUCK else "0/0"
+    return best, scores
+
+
+def _choose(folds: Sequence[Trials], experiment: Experiment, clips: Sequence[Clip]) -> Choice:
+    best, scores = _best_trial(folds, experiment, clips)
+    # The winner's own captions would flatter it, so each fold gives those of the others' choice.
+    captions: dict[str, str] = {}
+    for fold in folds:
+        captions |= fold[_best_trial([it for it in folds if it is not fold], experiment, clips)[0]]
     epochs, search = map(int, best.split("/"))
     curve = {int(name.split("/")[0]): score for name, score in scores.items() if name.endswith(f"/{search}")}
     listed = ", ".join(f"{score:.1f} after {count}" for count, score in curve.items())
-    log.info("%s by folds: %s epochs. It will train for %d.", scorer.main_metric, listed, epochs)
-    filled = list(accumulate(range(max(curve) + 1), lambda last, at: curve.get(at, last), initial=0.0))[1:]
-    return Choice(
-        epochs=epochs, search=_searches(experiment.search)[search], curve=filled, captions=trials[best]
+    log.info(
+        "%s by folds: %s epochs. It will train for %d.",
+        SCORERS[experiment.scoring.type].main_metric,
+        listed,
+        epochs,
     )
+    filled = list(accumulate(range(max(curve) + 1), lambda last, at: curve.get(at, last), initial=0.0))[1:]
+    return Choice(epochs=epochs, search=_searches(experiment.search)[search], curve=filled, captions=captions)

@@ -40,7 +40,9 @@ def open_run(
 
     provenance = Provenance.of_run(run)
     plan = _plan(run, trained_with, experiment, splits, provenance)
-    if leaks := provenance.mark_leaks(plan):
+    # A report shows the validation captions of the folds, which had not learnt those clips.
+    by_folds = occasion == "report" and trained_with.training.folds
+    if leaks := provenance.mark_leaks(plan, ("train", "validation") if by_folds else ("train",)):
         log.warning("%s", leaks)
     corpus = plan.extract(experiment.device)
     saved.description.require_same_weights(corpus.weights)

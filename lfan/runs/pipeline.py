@@ -37,6 +37,7 @@ class TrainingResult:
     test: Evaluation
     baselines: dict[str, dict[str, Scores]] = field(default_factory=dict)  # by baseline and split
     verdict: str = ""  # whether the model beats them
+    teacher: str | None = None  # the model that wrote the references, if one did
 
 
 @processes.together()
@@ -113,12 +114,13 @@ def _score_best(
         name: {split: scored(each, corpus, split, experiment, meteor=False).scores for split in results}
         for name, each in others.items()
     }
-    processes.on_main(lambda: run.save_results(experiment, corpus, captions, scores, baselines))
     if choice and len(captions["test"]) < ENOUGH_TO_JUDGE:
         said = verdict(choice.captions, others, experiment.scorer(pooled(corpus)), "clips held out in turn")
     else:
         said = verdict(captions["test"], others, experiment.scorer(corpus.splits["test"]), "test clips")
-    return TrainingResult(run.path, results["validation"], results["test"], baselines, said)
+    processes.on_main(lambda: run.save_results(experiment, corpus, captions, scores, baselines, said))
+    teacher = experiment.data.teacher
+    return TrainingResult(run.path, results["validation"], results["test"], baselines, said, teacher)
 
 
 def default_folder(settings: Settings) -> Path:

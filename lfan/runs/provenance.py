@@ -36,7 +36,8 @@ class Provenance(BaseModel):
             earlier = Run(start.parent if start.name == MODEL_FOLDER else start)
             # A lone model knows its clips by name alone, and those it is adapted to may well share names.
             if earlier.splits.exists() or not experiment.start_from.adapt:
-                trained_on += cls.of_run(earlier, start).trained_on
+                trained_on += (inherited := cls.of_run(earlier, start).trained_on)
+                _refuse_known_folds(experiment, plan, inherited)
         distinct = {each.model_dump_json(): each for each in trained_on}
         found = {clip.video_id for clips in plan.splits.values() for clip in clips}
         skipped = (clip for clips in plan.annotated.values() for clip in clips if clip.video_id not in found)
@@ -100,3 +101,14 @@ class Provenance(BaseModel):
                 f"{leaks} Take them out of one side{start}. To go on, with their count beside the scores, "
                 "set data.allow_leaks=true."
             )
+
+
+def _refuse_known_folds(experiment: Experiment, plan: CorpusPlan, inherited: list[Identity]) -> None:
+    """Folds hold out the training clips too, so the start must not have learnt those either."""
+    if not experiment.training.folds or experiment.data.allow_leaks:
+        return
+    if known := find_leaks([*plan.identities["train"], *plan.identities["validation"]], inherited):
+        raise LfanError(
+            f"The model to start from has already learnt {some_of(known)}, so validating on them would be no "
+            "fair test. Start from the model that it started from, with all the clips, or give only new ones."
+        )

@@ -55,7 +55,7 @@ class Choice(BaseModel):
     epochs: int
     search: SearchConfig
     curve: list[float]  # the folds' score after 0, 1, 2 and so on epochs, where last measured
-    captions: dict[str, str]  # of each clip, by the fold that held it out
+    captions: dict[str, str]  # of each clip, by the fold that held it out, with what the others chose
 
 
 class _TimedEpoch(BaseModel):
@@ -144,13 +144,15 @@ class Run:
         captions: dict[str, dict[str, str]],
         scores: dict[str, Scores],
         baselines: dict[str, dict[str, Scores]],
+        verdict: str,
     ) -> None:
         """`captions` and `scores` are by split, and so is each of `baselines`."""
         for split, of_split in captions.items():
             write_json(self.predictions(split), as_prediction_list(of_split))
         write_json(self.metrics, scores | {"baselines": baselines})
         scorer = SCORERS[experiment.scoring.type].describe(experiment.scoring)
-        write_json(self.path / HEADER, self.header() | scorer | {"test_digest": corpus.test_digest})
+        results = {"test_digest": corpus.test_digest, "verdict": verdict}
+        write_json(self.path / HEADER, self.header() | scorer | results)
 
     def is_finished(self, corpus: Corpus) -> bool:
         """Whether the run has scores, and they are of this data."""

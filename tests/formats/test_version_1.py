@@ -66,7 +66,8 @@ def test_the_run_evaluates_to_its_own_captions_and_scores(split):
     assert result.captions == {
         row["video_id"]: row["caption"] for row in read(f"run/predictions/{split}.json")
     }
-    assert result.scores == pytest.approx(read("run/metrics.json")[split])
+    saved = read("run/metrics.json")[split]
+    assert {metric: result.scores[metric] for metric in saved} == pytest.approx(saved)
 
 
 def test_the_run_captions_raw_video_as_recorded():

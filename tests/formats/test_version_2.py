@@ -35,7 +35,8 @@ def test_the_model_folder_captions_as_recorded(whole):
 
 def test_the_run_evaluates_to_its_own_scores(whole):
     result = lfan.evaluate(whole, "test", ["data.store=store", "data.videos=null"], meteor=False)
-    assert result.scores == pytest.approx(read(whole / "metrics.json")["test"])
+    saved = read(whole / "metrics.json")["test"]
+    assert {metric: result.scores[metric] for metric in saved} == pytest.approx(saved)
 
 
 def test_the_unfinished_run_resumes_to_the_losses_of_the_whole_one(whole):

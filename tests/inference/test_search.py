@@ -10,11 +10,10 @@ import torch
 import lfan
 from lfan.decoding.search import SearchConfig, beam_search, sample, surprise_of_samples
 from lfan.decoding.search import search as search_and_sample
-from lfan.models.decoders import DECODERS
 from lfan.structures import SpecialIds
-from tests.builders import END, PAD, START, UNKNOWN, map_streams, random_streams, tiny_model
+from tests.builders import END, OWN_DECODERS, PAD, START, UNKNOWN, map_streams, random_streams, tiny_model
 
-every_decoder = pytest.mark.parametrize("decoder", DECODERS.built_in)
+every_decoder = pytest.mark.parametrize("decoder", OWN_DECODERS)
 
 
 def search(model, streams, **config):
@@ -131,7 +130,7 @@ def test_any_search_gives_whole_sentences_within_its_limits(seed):
         length_penalty=chance.choice([0, 0.5, 2]),
         no_repeat=chance.choice([None, 2, 3]),
     )
-    decoder = {"type": chance.choice(list(DECODERS.built_in))}
+    decoder = {"type": chance.choice(list(OWN_DECODERS))}
     model = tiny_model(vocabulary_size=chance.randint(5, 9), decoder=decoder, jolt=1, seed=seed)
     tokens, scores = search_and_sample(model.decoder, model.encode(random_streams()), config)
     assert scores[:, 0].isfinite().all()

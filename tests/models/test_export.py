@@ -5,9 +5,8 @@ from pathlib import Path
 import pytest
 import torch
 
-from lfan.models.decoders import DECODERS
 from lfan.models.encoders import ENCODERS
-from tests.builders import SHAPES, random_streams, tiny_model
+from tests.builders import OWN_DECODERS, SHAPES, random_streams, tiny_model
 
 ENCODER_VARIANTS = {
     **{name: {"encoder": {"type": name}} for name in ENCODERS.built_in},
@@ -69,7 +68,7 @@ def test_an_encoder_traces_and_serves_other_padding(variant, trace):
 
 @every_tracer
 @pytest.mark.parametrize("position", [0, 2])
-@pytest.mark.parametrize("name", DECODERS.built_in)
+@pytest.mark.parametrize("name", OWN_DECODERS)
 @torch.no_grad()
 def test_a_step_traces_and_serves_other_padding(name, position, trace):
     model = tiny_model(decoder={"type": name})

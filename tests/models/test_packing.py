@@ -5,11 +5,10 @@ import torch
 from torch.nn import functional as F
 
 from lfan.decoding.search import SearchConfig, search
-from lfan.models.decoders import DECODERS
 from lfan.models.ops.choice import switched_off
-from tests.builders import END, PAD, random_streams, random_targets, tiny_model
+from tests.builders import END, OWN_DECODERS, PAD, random_streams, random_targets, tiny_model
 
-pytestmark = pytest.mark.parametrize("decoder", DECODERS.built_in)
+pytestmark = pytest.mark.parametrize("decoder", OWN_DECODERS)
 
 
 def packed_and_plain(work):

@@ -5,7 +5,6 @@ import json
 import pytest
 import torch
 import transformers
-from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 import lfan
@@ -16,7 +15,7 @@ from lfan.models.encoders import ENCODERS
 from lfan.runs.saved_model import SavedModel
 from lfan.structures import Stream
 from lfan.text.splitting import Splitter
-from tests.builders import END, START, TINY_PARTS, map_streams, random_streams, tiny_model
+from tests.builders import END, START, TINY_PARTS, map_streams, random_streams, require_hub_model, tiny_model
 
 WORDS = ["<s>", "</s>", "?", "a", "the", "is", "moves", "slides", "moving"]
 WORDS += [word for options in CHOICES.values() for word in options]
@@ -80,10 +79,7 @@ def build(name, encoder="baseline", **settings):
 @torch.no_grad()
 def test_steps_give_the_logits_of_transformers_itself(kind, folders):
     if kind in REAL:
-        try:
-            hf_hub_download(kind, "config.json")
-        except Exception:
-            pytest.skip(f"needs {kind} from the Hub")
+        require_hub_model(kind)
     name = folders.get(kind, kind)
     model, config = build(name), transformers.AutoConfig.from_pretrained(name)
     decoder, encoded = model.decoder, model.encode(random_streams(videos=1))
@@ -113,9 +109,8 @@ def test_a_beams_scores_are_those_of_teacher_forcing_whatever_the_padding(encode
     tokens, scores = beam_search(model.decoder, model.encode(padded), SearchConfig(beam=3, max_tokens=4))
     for row, score in zip(tokens[0], scores[0], strict=True):
         logits = model(map_streams(streams, lambda it: it[:1, :3]), row[None, None])
-        assert logits.log_softmax(-1).gather(1, row[: len(logits), None]).sum() == pytest.approx(
-            score, abs=2e-3
-        )
+        forced = logits.log_softmax(-1).gather(1, row[: len(logits), None]).sum()
+        torch.testing.assert_close(forced, score, atol=2e-3, rtol=0)
 
 
 @pytest.mark.parametrize(("kind", "tuning"), [("gpt2", "frozen"), ("t5", "lora"), ("llama", "whole")])

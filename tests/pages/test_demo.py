@@ -176,7 +176,7 @@ def test_a_second_dropped_video_replaces_the_first(page, server):
 
 def test_a_blank_picture_is_called_blank_and_failed_subtitles_leave_the_caption(page, server):
     choose(page, b"blank")
-    expect(page.locator("#result h2")).to_have_text("The picture is blank.")
+    expect(page.locator("#result")).to_contain_text("Blank.There is no scene in it to describe.")
     expect(page.locator("#confidence")).to_have_count(0)
     choose(page, b"damaged")
     expect(page.get_by_role("alert")).to_have_text("clip.mp4: it is damaged.")
@@ -194,7 +194,7 @@ def test_the_page_asks_for_the_token(page, monkeypatch, tmp_path):
         expect(page.locator("#result h2")).to_have_text("A dog runs.")
 
 
-@pytest.mark.usefixtures("xclip")
+@pytest.mark.usefixtures("siglip")
 def test_the_starter_gets_no_attention_panel(drawn):
     from lfan.apps.server.attention import attention_view
 

@@ -9,8 +9,11 @@ import torch
 from torch.nn import functional as F
 
 import lfan
+from lfan.apps.finetuning.teacher import label
 from lfan.concepts.alignment import align
 from lfan.data.batches import stack_videos, to_device
+from lfan.data.config import DataConfig
+from lfan.data.splits import read_splits
 from lfan.runs.folds import each_fold, pooled
 from lfan.runs.opening import open_run
 from lfan.runs.run import Run
@@ -178,7 +181,7 @@ def test_each_pooled_clip_is_held_out_once_and_then_is_no_entry(conceptual):
 
 
 def test_a_teacher_writes_a_file_that_keeps_its_corrections(cli, trained, start, drawn, tmp_path):
-    file = tmp_path / "run-captions.csv"
+    file = tmp_path / f"{drawn.name}-by-{trained.run.name}.csv"
     file.write_text('video,caption,labelled_by\ntest0000.mp4,"my own, corrected",me\n')
     done = cli(
         "finetune",
@@ -228,3 +231,35 @@ def test_a_model_without_concepts_is_fine_tuned_too(trained, drawn, table, tmp_p
         == "Größe: 红色!"
     )
     assert all(text.endswith("!") for text in result.test.captions.values())
+
+
+def test_a_teachers_file_survives_a_german_spreadsheet_and_keeps_its_mark(trained, start, drawn, tmp_path):
+    saved = f"video;caption;labelled_by\r\ntest0000.mp4;groß, rot;me\r\ntest0001.mp4;;model {trained.run}"
+    (file := tmp_path / "labels.csv").write_bytes(saved.encode("cp1252"))
+    label(drawn, file, str(trained.run), None, "cpu", "cp1252")
+    assert file.read_bytes().startswith(saved.encode("cp1252"))
+    assert len(file.read_bytes().splitlines()) == 31
+    changes = [*QUICK, "data.encoding=cp1252"]
+    result = lfan.finetune(drawn, file, model=start, out=tmp_path / "run", overrides=changes, meteor=False)
+    assert result.teacher == str(trained.run)
+    assert "test0001" not in {name for ids in Run(result.run).membership().values() for name in ids}
+
+
+def test_folds_refuse_a_start_that_has_learnt_their_clips(conceptual, drawn, tmp_path):
+    with pytest.raises(LfanError, match="has already learnt 'train0000'"):
+        lfan.finetune(drawn, drawn / "captions.jsonl", model=conceptual, out=tmp_path / "run")
+
+
+def test_evaluating_finds_trained_clips_under_other_captions(conceptual, drawn, table):
+    result = lfan.evaluate(
+        conceptual / "model", videos=drawn, captions=table(lambda it: f"{it} now"), meteor=False
+    )
+    assert result.scores["leaked_videos"] == len(Run(conceptual).membership()["train"])
+
+
+def test_a_missing_split_is_drawn_from_the_training_clips(tmp_path):
+    rows = [f"clip{number},a cat,{'train' if number < 20 else 'test'}" for number in range(23)]
+    (tmp_path / "a.csv").write_text("\n".join(["video,caption,split", *rows]))
+    splits = read_splits(DataConfig(annotations="a.csv", videos=".", draw_missing_splits=True), tmp_path)
+    assert [len(clips) for clips in splits.values()] == [18, 2, 3]
+    assert [clip.video_id for clip in splits["test"]] == ["clip20", "clip21", "clip22"]

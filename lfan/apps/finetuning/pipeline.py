@@ -9,7 +9,7 @@ import torch
 
 from lfan.apps.finetuning.house_terms import find_house_terms
 from lfan.apps.finetuning.settings import settings_for
-from lfan.apps.finetuning.teacher import label
+from lfan.apps.finetuning.teacher import default_file, label, teacher_of
 from lfan.concepts.model import ConceptModel
 from lfan.config.loading import load_yaml
 from lfan.config.paths import data_root
@@ -29,6 +29,7 @@ from lfan.runs.saved_model import SavedModel
 from lfan.runtime import processes
 from lfan.runtime.errors import LfanError
 
+FEWEST_CLIPS = 5
 BLANK_CLEARANCE = 0.02  # over the training clip that looks most like a blank
 
 log = logging.getLogger(__name__)
@@ -59,13 +60,19 @@ def finetune(
         raise LfanError("--prompt is what the teacher is asked. Add --teacher MODEL.")
     given = load_yaml({}, overrides)
     start, donor = _start(model)
-    file = Path(captions or f"{run.path.resolve()}-captions.csv")
+    file = Path(captions or default_file(videos, teacher or "", run.path))
+    if file.resolve().is_relative_to(run.path.resolve()):
+        raise LfanError(f"{file} lies in --out, which is for the run alone. Keep the captions outside it.")
+    data: dict[str, Any] = {"annotations": str(file.absolute()), "videos": str(videos.absolute())}
+    config = DataConfig.parse(load_yaml({"data": data}, overrides)["data"], "data")
     if teacher:
-        processes.on_main(lambda: label(videos, file, teacher, prompt, given.get("device", "auto")))
-    data = {"annotations": str(file.absolute()), "videos": str(videos.absolute()), "teacher": teacher}
-    clips = read_clips(DataConfig.parse(load_yaml({"data": data}, overrides)["data"], "data"), data_root())
-    if not clips:
-        raise LfanError(f"{file} holds no captions.")
+        device = given.get("device", "auto")
+        processes.on_main(lambda: label(videos, file, teacher, prompt, device, config.encoding))
+    if len(clips := read_clips(config, data_root())) < FEWEST_CLIPS:
+        raise LfanError(
+            f"{file} has captions of {len(clips)} clips. Fine-tuning needs at least {FEWEST_CLIPS}."
+        )
+    data |= {"teacher": teacher or teacher_of(file, config.encoding), "draw_missing_splits": True}
     settings = settings_for(start, donor, clips, data)
 
     if run.state.exists():

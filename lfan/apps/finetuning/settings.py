@@ -1,5 +1,6 @@
 """The experiment that adapts a model, with a schedule that follows the size of the data."""
 
+import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +14,8 @@ CAPTIONS_SEEN = 16_000  # in one training, which keeps it to a minute or so on a
 FEWEST_EPOCHS, MOST_EPOCHS = 4, 32
 DECODER_RATE, FRESH_RATE = 3e-4, 3e-3
 
+log = logging.getLogger(__name__)
+
 
 def settings_for(
     start: str, donor: SavedModel, clips: Sequence[Clip], data: dict[str, Any]
@@ -23,7 +26,9 @@ def settings_for(
         text |= style_of(captions) | {"verbatim": False}
     longest = max(map(len, map(Splitter(**text).split, captions)))
     longest = max(longest, donor.description.search.max_tokens)
-    longest = min(longest, model["decoder"].get("max_positions", longest + 1) - 1)
+    if longest > (limit := model["decoder"].get("max_positions", longest + 1) - 1):
+        log.warning("This model writes at most %d tokens, so longer captions are cut there.", limit)
+        longest = limit
     lessons = sum(min(len(clip.captions), CAPTIONS_PER_CLIP) for clip in clips)
     training: dict[str, Any] = {
         "epochs": min(max(CAPTIONS_SEEN // lessons, FEWEST_EPOCHS), MOST_EPOCHS),

@@ -3,6 +3,8 @@
 import csv
 import io
 import logging
+import re
+from dataclasses import replace
 from pathlib import Path
 
 from lfan.apps.captioner import Captioner
@@ -15,20 +17,39 @@ from lfan.runtime.progress import track
 from lfan.video.discovery import find_videos
 
 HEADER = "video,caption,labelled_by"
+SAVED_HEADER = re.compile(r"video(?P<separator>[,;])caption.labelled_by")  # as a spreadsheet may save it
 FORMULA_STARTS = "=+-@\t\r "  # a spreadsheet would run a cell that begins with one
 
 log = logging.getLogger(__name__)
 
 
-def label(videos: Path, file: Path, teacher: str, prompt: str | None, device: str) -> None:
-    """Add a row for each video that `file` lacks. Rows that it has, corrected or not, stay as they are."""
-    files, text = find_videos(videos), read_text(file).rstrip("\r\n") if file.exists() else HEADER
-    if not text.startswith(HEADER):
+def default_file(videos: Path, teacher: str, out: Path) -> Path:
+    """Not named after the run, so that a second run finds the corrections."""
+    return out.resolve().with_name(f"{videos.resolve().name}-by-{Path(teacher).resolve().name}.csv")
+
+
+def teacher_of(file: Path, encoding: str) -> str | None:
+    """The model that wrote this file's captions, if any still bear its name."""
+    text = read_text(file, encoding) if file.suffix.lower() == ".csv" else ""
+    if not (header := SAVED_HEADER.match(text)):
+        return None
+    rows = csv.reader(io.StringIO(text, newline=""), delimiter=header["separator"])
+    marks = (mark for row in rows for mark in row[2:3] if mark.startswith("model "))
+    return next(marks, "").removeprefix("model ") or None
+
+
+def label(videos: Path, file: Path, teacher: str, prompt: str | None, device: str, encoding: str) -> None:
+    """Add a row for each video that `file` lacks. Rows that it has, even emptied ones, stay as they are."""
+    if file.suffix.lower() != ".csv":
+        raise LfanError(f"A teacher writes CSV. Give --captions a name that ends in .csv, not {file.name}.")
+    files, text = find_videos(videos), read_text(file, encoding) if file.exists() else HEADER
+    if not (header := SAVED_HEADER.match(text)):
         raise LfanError(
             f"{file} was not written by a teacher: its first line is not {HEADER}. To train on it as it is, "
             "leave --teacher out. To have captions written, name a new file."
         )
-    done = match_files(group_by_video(read_records(file, "utf-8")), files, {})[0] if text != HEADER else []
+    rows = read_records(file, encoding) if "\n" in text.strip() else []
+    done = match_files(group_by_video(replace(row, caption="any") for row in rows), files, {})[0]
     if not (missing := sorted(files.keys() - {clip.file_stem for clip in done})):
         return
     captioner = Captioner.from_pretrained(teacher, prompt=prompt, device=device)
@@ -38,10 +59,21 @@ def label(videos: Path, file: Path, teacher: str, prompt: str | None, device: st
         if result.blank or not caption:
             log.warning("Left out %s", result.error or f"{files[name]}: the teacher saw nothing to describe.")
             continue
-        path, row = files[name].absolute().relative_to(videos.absolute()).as_posix(), io.StringIO()
+        path = files[name].absolute().relative_to(videos.absolute()).as_posix()
         cells = ["./" * (path[0] in FORMULA_STARTS) + path, caption, f"model {teacher}"]
-        csv.writer(row, lineterminator="").writerow(cells)
-        write_text(file, (text := f"{text}\n{row.getvalue()}") + "\n")
-    if text == HEADER:
+        _append(file, cells, header["separator"], encoding)
+    if not file.exists():
         raise LfanError(f"The teacher captioned none of the videos in {videos}.")
-    log.info("The model-labelled captions are in %s. You can correct them, and train on that file.", file)
+    log.info(
+        "The model-labelled captions are in %s. If you correct them, run this again with a new --out.", file
+    )
+
+
+def _append(file: Path, cells: list[str], separator: str, encoding: str) -> None:
+    """The user may be correcting the file meanwhile, so nothing that it holds is written again."""
+    if not file.exists():
+        write_text(file, f"{HEADER}\n")
+    is_ended = read_text(file, encoding).endswith("\n")
+    with file.open("a", encoding=encoding, errors="replace", newline="") as table:
+        table.write("" if is_ended else "\n")
+        csv.writer(table, delimiter=separator, lineterminator="\n").writerow(cells)

@@ -7,7 +7,7 @@ from lfan.runs.run import Run
 
 MEANINGS = {
     "constant": "gives every clip the same caption",
-    "nearest": "copies a caption of the most similar training clip",
+    "nearest": "takes the caption that the most similar training clips agree on",
     "start": "is the model that training started from",
 }
 
@@ -19,7 +19,7 @@ class Baselines(NamedTuple):
 
 
 def against_baselines(run: Run, split: str, metric: str, interval: tuple[float, float] | None) -> Baselines:
-    """`interval` is that of the model's own score. The baselines' captions aren't kept, so none is paired."""
+    """`interval` is that of the model's own score."""
     own = run.scores()[split][metric]
     rows = {name: scores[split] for name, scores in run.baselines().items()}
     beaten, close, unbeaten = list[str](), list[str](), list[str]()
@@ -30,5 +30,7 @@ def against_baselines(run: Run, split: str, metric: str, interval: tuple[float, 
     outcomes = {"beats {}": beaten, "is ahead of {}, but within noise": close, "does not beat {}": unbeaten}
     clauses = [text.format(" and ".join(names)) for text, names in outcomes.items() if names]
     verdict = f"With a {split} {metric} of {own:.1f}, the model {'. It '.join(clauses)}." if clauses else ""
+    if split == "test":  # training's own test is paired, and goes by the folds if test clips are few
+        verdict = run.header().get("verdict", verdict)
     legend = " ".join(f"“{name}” {MEANINGS[name]}." for name in rows if name in MEANINGS)
     return Baselines(rows, legend, verdict)

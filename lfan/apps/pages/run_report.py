@@ -47,11 +47,12 @@ def describe_run(
     footage = find_footage(scored, [scored.clips[split][video_id] for video_id in chosen], videos)
     views = [(each, _view(scored, split, each, footage.get(each))) for each in track(chosen, "Pictures")]
 
-    best = _best_epoch(scored, history)
+    choice = run.choice()
+    best = choice.epochs if choice else _best_epoch(scored, history)
     curves = {"Training loss": "loss", f"Validation {metric}": "validation_score"}
     return {
         "metric": metric,
-        "about": _about(scored, len(history)),
+        "about": _about(scored, choice.epochs if choice else len(history)),
         "notices": scored.notices,
         "teachers": [scored.teacher] if scored.teacher else [],
         "scores": scores,
@@ -63,7 +64,7 @@ def describe_run(
         "charts": {
             title: charts.curve(title, [epoch[key] for epoch in history], best)
             for title, key in curves.items()
-            if scored.experiment.model.decoder
+            if scored.experiment.model.decoder and best
         },
         "data": {"sides": [{"clips": rows}], "references": list(references.items()), "views": views},
     }

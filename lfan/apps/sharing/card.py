@@ -19,6 +19,7 @@ def model_card(run: Run, model: SavedModel, repo: str) -> str:
     data = {
         "annotations": list(_file_names(experiment.data.annotations)),
         "constructed": "drawn shapes" if experiment.data.drawn else experiment.data.joined and "joined clips",
+        "model_labelled_by": experiment.data.teacher and file_name(experiment.data.teacher),
         "videos": sizes,
         "caption_corpus": list(_file_names(experiment.caption_corpus.annotations)),
         "trained_on_text_alone": experiment.caption_corpus.text_only,
@@ -32,6 +33,7 @@ def model_card(run: Run, model: SavedModel, repo: str) -> str:
         if description["recipe"]
         else "It was trained on ready-made features and has no recipe, so it cannot caption raw video."
     )
+    chosen = "its length chosen by folds" if run.choice() else "the checkpoint chosen on validation"
     sections = [
         "---\nlibrary_name: lfan\npipeline_tag: video-text-to-text\ntags: [video-captioning]\n---",
         f"# {repo}",
@@ -41,9 +43,9 @@ def model_card(run: Run, model: SavedModel, repo: str) -> str:
         "## Data",
         _yaml_block({key: value for key, value in data.items() if value}),
         "The terms of that data, and of the extractors' weights, apply to this model too.",
-        "## Scores",
+        "## Agreement with the teacher" if experiment.data.teacher else "## Scores",
         _score_table(run.scores()),
-        f"One run, with the checkpoint chosen on validation. Times 100, by {scorer}.",
+        f"One run, with {chosen}. Times 100, by {scorer}.",
         *(["## Recipe", _yaml_block(description["recipe"])] if description["recipe"] else []),
         "## Settings",
         _yaml_block(settings),

@@ -134,9 +134,8 @@ const show = {
 
   result({ caption, confidence, blank, alternatives }) {
     working("Preparing subtitles…");
-    const parts = blank
-      ? [make("h2", {}, "The picture is blank."), note("There is nothing in it to describe.")]
-      : [make("h2", {}, caption)];
+    const parts = [make("h2", {}, caption)];
+    if (blank) parts.push(note("There is no scene in it to describe."));
     if (!blank && confidence !== null) {
       parts.push(make("p", { id: "confidence" }, `Confidence: ${Math.round(100 * confidence)}%`));
     }
