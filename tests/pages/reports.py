@@ -71,4 +71,4 @@ def rescore(folder, test_captions):
         split: experiment.scorer(corpus.splits[split]).all_scores(captions[split], with_meteor=False)
         for split in captions
     }
-    run.save_results(experiment, corpus, captions, scores)
+    run.save_results(experiment, corpus, captions, scores, baselines={}, verdict="")

@@ -31,6 +31,6 @@ def against_baselines(run: Run, split: str, metric: str, interval: tuple[float, 
     clauses = [text.format(" and ".join(names)) for text, names in outcomes.items() if names]
     verdict = f"With a {split} {metric} of {own:.1f}, the model {'. It '.join(clauses)}." if clauses else ""
     if split == "test":  # training's own test is paired, and goes by the folds if test clips are few
-        verdict = run.header().get("verdict", verdict)
+        verdict = run.header().get("verdict") or verdict
     legend = " ".join(f"“{name}” {MEANINGS[name]}." for name in rows if name in MEANINGS)
     return Baselines(rows, legend, verdict)
