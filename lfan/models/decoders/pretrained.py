@@ -107,8 +107,8 @@ class PretrainedDecoder(Decoder):
         mask = mask.repeat_interleave(hypotheses, dim=0)
         if not self.is_causal:
             return _State(None, mask, read.last_hidden_state.repeat_interleave(hypotheses, dim=0))
-        read.past_key_values.batch_repeat_interleave(hypotheses)
-        return _State(read.past_key_values, mask, None)
+        read.cache.batch_repeat_interleave(hypotheses)
+        return _State(read.cache, mask, None)
 
     def step(self, state: _State, previous: Tensor) -> Step:
         states, state = self._advance(state, previous[..., None])
@@ -128,8 +128,8 @@ class PretrainedDecoder(Decoder):
             inputs = {"input_ids": ids, "position_ids": mask.cumsum(dim=1)[:, -ids.shape[1] :] - 1}
         else:
             inputs = {"decoder_input_ids": ids, "encoder_outputs": (state.video,)}  # type: ignore[dict-item]
-        output = self.language(**inputs, attention_mask=mask, past_key_values=state.cache, use_cache=True)
-        return output.logits.unflatten(0, tokens.shape[:2]), _State(output.past_key_values, mask, state.video)
+        output = self.language(**inputs, attention_mask=mask, cache=state.cache, use_cache=True)
+        return output.logits.unflatten(0, tokens.shape[:2]), _State(output.cache, mask, state.video)
 
 
 def _load(config: PretrainedDecoder.Config) -> Any:

@@ -1,0 +1,35 @@
+"""Write two sweeps that compare a pretrained decoder with one trained from scratch, on 200 videos and on all.
+
+    python experiments/msrvtt-stills/language_decoders.py FOLDER && lfan sweep FOLDER/200.yaml
+
+Half of the validation videos choose the epoch, and the other half are scored.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import yaml
+
+from lfan.config.paths import data_root
+from lfan.data.sampling import spread
+
+folder, base = Path(sys.argv[1]).absolute(), Path(__file__).with_name("language-decoder.yaml").absolute()
+folder.mkdir(parents=True, exist_ok=True)
+videos = json.loads((data_root() / "msrvtt-stills/videodatainfo.json").read_bytes())["videos"]
+training, held_out = (
+    [it["video_id"] for it in videos if it["split"] == split] for split in ("train", "validate")
+)
+
+for count, epochs in [(200, 8), (len(training), 3)]:
+    splits = {"train": spread(training, count), "validate": held_out[::2], "test": held_out[1::2]}
+    files = {split: folder / f"{split}-{len(ids)}.txt" for split, ids in splits.items()}
+    for split, file in files.items():
+        file.write_text("\n".join(splits[split]))
+    sweep = {
+        "base": str(base),
+        "seeds": [0, 1, 2],
+        "common": {"data.splits": {split: str(it) for split, it in files.items()}, "training.epochs": epochs},
+        "variants": {"From scratch": {}, "FLAN-T5-small, LoRA": {"model.decoder": {"type": "pretrained"}}},
+    }
+    (folder / f"{count}.yaml").write_text(yaml.safe_dump(sweep, sort_keys=False))
