@@ -127,7 +127,7 @@ def test_adapting_with_no_training_keeps_every_old_weight(start, drawn, table, t
         meteor=False,
     ).run
     old, new = SavedModel.read(start), SavedModel.read(run)
-    assert new.vocabulary.tokens[len(old.vocabulary) :] == ["today"]
+    assert new.vocabulary.tokens == [*old.vocabulary.tokens, "today"]
     assert len(new.bank.entries) == len(old.bank.entries) + 27
     for name, tensor in old.weights_below("decoder.").items():
         torch.testing.assert_close(new.weights[f"decoder.{name}"][: len(tensor)], tensor)

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import torch
+from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
@@ -19,11 +20,13 @@ from lfan.text.splitting import JOINED, Splitter
 from lfan.text.vocabulary import Vocabulary
 
 CLIPS, CAPTIONS_PER_CLIP = 300, 8
-ROUNDS = 4  # each renaming mends the context in which the model reads the next
-FEWEST_USES = 2
+ROUNDS = 4  # each pairs the words anew, in the context that the last has mended
+FEWEST_CLIPS = 3  # that have the user's word
 # The model must miss its own word: it would have used it this often, and the user never does.
 EXPECTED_USES = 3.0
-LEAST_CHANCE, LEAD = 0.04, 10  # of the old word where the user's stands, and its factor over the user's
+# In log-likelihood, how much better the model's word must fit where the user's stands: in all, and per use.
+LEAST_GAIN, LEAST_MEAN_GAIN = 6.0, 1.5
+FLOOR = 1e-3  # under a probability; it is also that of a word that the model lacks
 
 
 def find_house_terms(
@@ -42,28 +45,22 @@ def find_house_terms(
         for clip in spread(clips, CLIPS)
     ]
     uses = Counter(word for _, captions in sample for caption in captions for word in caption)
-    words = [
-        word for word, count in uses.most_common() if count >= FEWEST_USES and not word.startswith(JOINED)
-    ]
+    holders = Counter(word for _, captions in sample for word in {it for each in captions for it in each})
+    words = [word for word in uses if holders[word] >= FEWEST_CLIPS and not word.startswith(JOINED)]
     renamed: dict[str, str] = {}
     for _ in range(ROUNDS if words else 0):
         ids = vocabulary.ids | {new: vocabulary.ids[old] for old, new in renamed.items()}
-        sums, expected = _predictions(network, vocabulary, ids, sample, words, reader)
-        chances = sums / torch.tensor([uses[word] for word in words])[:, None]
-        own = torch.stack(
-            [
-                row[ids[word]] if word in ids else row.new_zeros(())
-                for word, row in zip(words, chances, strict=True)
-            ]
-        )
-        eligible = (
-            unused & (expected >= EXPECTED_USES) & (chances >= (LEAD * own).clamp(min=LEAST_CHANCE)[:, None])
-        )
-        eligible[[word in renamed.values() for word in words]] = False
-        if not (found := _best_pairs(sums * eligible)):
+        fits, expected = _predictions(network, vocabulary, ids, sample, words, reader)
+        gains = torch.zeros_like(fits)
+        for word, fit, gain in zip(words, fits, gains, strict=True):
+            gain += fit - (fit[vocabulary.ids[word]] if word in vocabulary.ids else 0)
+            gain *= gain >= max(LEAST_GAIN, LEAST_MEAN_GAIN * uses[word])
+        gains *= unused & (expected >= EXPECTED_USES)
+        pairs = zip(*linear_sum_assignment(gains.numpy(), maximize=True), strict=True)
+        found = {vocabulary.tokens[column]: words[row] for row, column in pairs if gains[row, column] > 0}
+        if found == renamed:
             break
-        for row, column in found:
-            renamed[vocabulary.tokens[column]], unused[column] = words[row], False
+        renamed = found
     return renamed
 
 
@@ -76,9 +73,9 @@ def _predictions(
     words: Sequence[str],
     reader: FeatureReader,
 ) -> tuple[Tensor, Tensor]:
-    """The model's probabilities, summed over the places of each of `words` [words, V], and over all [V]."""
+    """Log-probabilities summed over the places of each of `words` [words, V], and expected uses [V]."""
     rows, special = {word: row for row, word in enumerate(words)}, vocabulary.special_ids
-    sums = torch.zeros(len(words) + 1, len(vocabulary))
+    sums, expected = torch.zeros(len(words) + 1, len(vocabulary)), torch.zeros(len(vocabulary))
     for clip, captions in sample:
         if not (tokens := [word for caption in captions for word in caption]):
             continue
@@ -87,16 +84,7 @@ def _predictions(
         ]
         streams = to_device(stack_videos([reader.read(clip.store_id)]), torch.device("cpu"))
         logits = network(streams, pad_sequence(targets, batch_first=True, padding_value=special.pad)[None])
-        sums.index_add_(
-            0, torch.tensor([rows.get(word, len(words)) for word in tokens]), logits.softmax(dim=-1)
-        )
-    return sums[:-1], sums.sum(dim=0)
-
-
-def _best_pairs(evidence: Tensor) -> list[tuple[int, int]]:
-    """The rows and columns that are each other's best."""
-    best, columns = evidence.max(dim=1)
-    rows = evidence.argmax(dim=0)
-    return [
-        (row, column) for row, column in enumerate(columns.tolist()) if best[row] > 0 and rows[column] == row
-    ]
+        chances, places = logits.softmax(dim=-1), torch.tensor([rows.get(it, len(words)) for it in tokens])
+        sums.index_add_(0, places, (chances / FLOOR).log1p())
+        expected += chances.sum(dim=0)
+    return sums[:-1], expected
