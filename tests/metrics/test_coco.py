@@ -28,7 +28,7 @@ def assert_equal_scores(predictions, references):
         *Bleu(4).compute_score(*sides, verbose=0)[0],
         *(m().compute_score(*sides)[0] for m in (Rouge, Cider)),
     ]
-    del ours["METEOR"]
+    del ours["METEOR"], ours["identified"]
     assert list(ours.values()) == pytest.approx([100 * score for score in theirs], abs=1e-9, rel=0)
 
 

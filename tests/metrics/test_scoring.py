@@ -69,7 +69,7 @@ def test_an_empty_prediction_beside_an_id_counts_too(score, empty):
 def test_partial_coverage_is_part_of_the_result(score):
     pairs = [("vid1", "a man"), ("vid2", "a cat"), ("vid3", "dogs")]
     whole, part = score(pairs), score(pairs[:2])
-    assert list(whole) == ["BLEU-1", "BLEU-2", "BLEU-3", "BLEU-4", "METEOR", "ROUGE-L", "CIDEr"]
+    assert list(whole) == ["BLEU-1", "BLEU-2", "BLEU-3", "BLEU-4", "METEOR", "ROUGE-L", "CIDEr", "identified"]
     assert {key: part[key] for key in part.keys() - whole} == {"scored_videos": 2, "total_videos": 3}
 
 
