@@ -104,4 +104,5 @@ def test_the_loss_imports_nothing_else_of_the_toolkit():
         "lfan.objectives.signcl_loss",
         "lfan.runtime",
         "lfan.runtime.errors",
+        "lfan.runtime.startup",
     ]
