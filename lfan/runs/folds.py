@@ -27,7 +27,7 @@ from lfan.runtime.devices import pick_device
 from lfan.store.cache import CachedReader
 
 PLAIN_BEAM = 4
-CHANCE_OF_LUCK = 0.2  # the two-sided p-value below which a gain counts as a reason to leave the start
+CHANCE_OF_LUCK = 0.05  # the two-sided p-value below which a gain counts as a reason to leave the start
 
 Trials = dict[str, dict[str, str]]  # captions by clip, for each "EPOCHS/SEARCH"
 
