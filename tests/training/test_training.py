@@ -76,7 +76,8 @@ def test_the_loss_falls_and_the_best_validation_epoch_is_kept(trained):
     assert list(losses) == sorted(losses, reverse=True)
     assert len(set(ciders)) > 1
     metrics = json.loads((trained.run / "metrics.json").read_text())
-    assert metrics == {"validation": trained.validation.scores, "test": trained.test.scores}
+    scores = {"validation": trained.validation.scores, "test": trained.test.scores}
+    assert metrics == scores | {"baselines": trained.baselines}
     assert metrics["validation"]["CIDEr"] == max(ciders)
 
 
@@ -193,10 +194,11 @@ def test_a_cache_that_holds_every_video_reads_each_once_and_changes_nothing(trai
     monkeypatch.setattr(StoreReader, "read", lambda self, name: reads.update([name]) or read(self, name))
     train("training.cache_mib=0")
     assert_same_training(run, trained.run)
-    assert reads.pop("train0007") == 8
+    for_baselines = 1
+    assert reads.pop("train0007") == 8 + for_baselines
     shutil.rmtree(run)
     train("training.epochs=2")
-    assert reads["train0007"] == 1
+    assert reads["train0007"] == 1 + for_baselines
 
 
 def test_missing_videos_are_refused_unless_skipping_is_asked_for(train, edited):
