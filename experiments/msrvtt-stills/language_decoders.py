@@ -21,7 +21,8 @@ training, held_out = (
     [it["video_id"] for it in videos if it["split"] == split] for split in ("train", "validate")
 )
 
-for count, epochs in [(200, 8), (len(training), 3)]:
+# The small decoder gets more epochs, which still cost it far less time.
+for count, own_epochs, pretrained_epochs in [(200, 24, 5), (len(training), 10, 2)]:
     splits = {"train": spread(training, count), "validate": held_out[::2], "test": held_out[1::2]}
     files = {split: folder / f"{split}-{len(ids)}.txt" for split, ids in splits.items()}
     for split, file in files.items():
@@ -29,7 +30,10 @@ for count, epochs in [(200, 8), (len(training), 3)]:
     sweep = {
         "base": str(base),
         "seeds": [0, 1, 2],
-        "common": {"data.splits": {split: str(it) for split, it in files.items()}, "training.epochs": epochs},
-        "variants": {"From scratch": {}, "FLAN-T5-small, LoRA": {"model.decoder": {"type": "pretrained"}}},
+        "common": {"data.splits": {split: str(it) for split, it in files.items()}},
+        "variants": {
+            "From scratch": {"training.epochs": own_epochs},
+            "FLAN-T5-small": {"model.decoder": {"type": "pretrained"}, "training.epochs": pretrained_epochs},
+        },
     }
     (folder / f"{count}.yaml").write_text(yaml.safe_dump(sweep, sort_keys=False))
