@@ -9,7 +9,7 @@ import torch
 from torch.nn import functional as F
 
 import lfan
-from lfan.apps.finetuning.teacher import label
+from lfan.apps.finetuning.teacher import label, teacher_of
 from lfan.concepts.alignment import align
 from lfan.data.batches import stack_videos, to_device
 from lfan.data.config import DataConfig
@@ -263,3 +263,17 @@ def test_a_missing_split_is_drawn_from_the_training_clips(tmp_path):
     splits = read_splits(DataConfig(annotations="a.csv", videos=".", draw_missing_splits=True), tmp_path)
     assert [len(clips) for clips in splits.values()] == [18, 2, 3]
     assert [clip.video_id for clip in splits["test"]] == ["clip20", "clip21", "clip22"]
+
+
+@pytest.mark.parametrize(
+    ("saved", "teacher"),
+    [
+        ('"video","caption","labelled_by"\n"a.mp4","A cat.","model org/big"\n', "org/big"),
+        ("labelled_by\tvideo\tcaption\nme\ta.mp4\tA cat.\nmodel org/big\tb.mp4\tA dog.\n", "org/big"),
+        ("video,caption\na.mp4,model walks down the runway\n", None),
+        ("a.mp4,model walks down the runway\nb.mp4,a cat sits on a mat\n", None),
+    ],
+)
+def test_the_teachers_mark_outlasts_a_spreadsheets_saving(saved, teacher, tmp_path):
+    (file := tmp_path / "captions.csv").write_text(saved)
+    assert teacher_of(file, "utf-8") == teacher

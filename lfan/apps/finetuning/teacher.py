@@ -1,14 +1,13 @@
 """Captions written by a model, in a file that its user can correct."""
 
 import csv
-import io
 import logging
 import re
 from dataclasses import replace
 from pathlib import Path
 
 from lfan.apps.captioner import Captioner
-from lfan.data.annotations.records import read_records
+from lfan.data.annotations.records import read_annotations, read_records
 from lfan.data.clips import group_by_video
 from lfan.data.matching import match_files
 from lfan.io.files import read_text, write_text
@@ -30,12 +29,13 @@ def default_file(videos: Path, teacher: str, out: Path) -> Path:
 
 def teacher_of(file: Path, encoding: str) -> str | None:
     """The model that wrote this file's captions, if any still bear its name."""
-    text = read_text(file, encoding) if file.suffix.lower() == ".csv" else ""
-    if not (header := SAVED_HEADER.match(text)):
+    if file.suffix.lower() not in (".csv", ".tsv", ".xlsx"):
         return None
-    rows = csv.reader(io.StringIO(text, newline=""), delimiter=header["separator"])
-    marks = (mark for row in rows for mark in row[2:3] if mark.startswith("model "))
-    return next(marks, "").removeprefix("model ") or None
+    try:
+        marks = [row.caption for row in read_annotations(file, encoding, "labelled_by").records]
+    except LfanError:  # it has no such column
+        return None
+    return next((mark.removeprefix("model ") for mark in marks if mark.startswith("model ")), None)
 
 
 def label(videos: Path, file: Path, teacher: str, prompt: str | None, device: str, encoding: str) -> None:
