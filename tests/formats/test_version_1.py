@@ -5,8 +5,6 @@ finished ST2 `run` on the differences; an LFAN `model` folder in float16, pruned
 `recorded.json`, with what that release read and captioned from them.
 """
 
-import json
-import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -18,20 +16,14 @@ from lfan.runs.building import restore_captioner
 from lfan.runs.saved_model import SavedModel
 from lfan.store.folder import Store, StoreReader
 from tests.builders import write_yaml
+from tests.formats.archives import read, unpack
 
 MOVED = ["data.store=store"]
 
 
 @pytest.fixture(autouse=True)
 def _unpacked(tmp_path, monkeypatch):
-    with zipfile.ZipFile(Path(__file__).with_name("v1.zip")) as archive:
-        archive.extractall(tmp_path)
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("LFAN_DATA", str(tmp_path))
-
-
-def read(name):
-    return json.loads(Path(name).read_text())
+    unpack("v1.zip", tmp_path, monkeypatch)
 
 
 def stored_videos():

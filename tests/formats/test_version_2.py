@@ -4,26 +4,18 @@ It holds twelve drawn `clips` and their `store`; a finished `sweep` of two LFAN 
 `unfinished` in the middle of an epoch; and `recorded.json`, with what its model captioned.
 """
 
-import json
-import zipfile
 from pathlib import Path
 
 import pytest
 
 import lfan
+from tests.formats.archives import read, unpack
 
 
 @pytest.fixture(autouse=True)
 def whole(tmp_path, monkeypatch):
-    with zipfile.ZipFile(Path(__file__).with_name("v2.zip")) as archive:
-        archive.extractall(tmp_path)
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("LFAN_DATA", str(tmp_path))
+    unpack("v2.zip", tmp_path, monkeypatch)
     return next(Path("sweep/runs").glob("whole-*"))
-
-
-def read(path):
-    return json.loads(Path(path).read_text())
 
 
 def test_the_model_folder_captions_as_recorded(whole):

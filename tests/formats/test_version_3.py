@@ -5,25 +5,15 @@ It holds fourteen drawn `clips` and their `store`; a `clip` backbone with random
 two models captioned.
 """
 
-import json
-import zipfile
-from pathlib import Path
-
 import pytest
 
 import lfan
+from tests.formats.archives import read, unpack
 
 
 @pytest.fixture(autouse=True)
 def _unpacked(tmp_path, monkeypatch):
-    with zipfile.ZipFile(Path(__file__).with_name("v3.zip")) as archive:
-        archive.extractall(tmp_path)
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("LFAN_DATA", str(tmp_path))
-
-
-def read(path):
-    return json.loads(Path(path).read_bytes())
+    unpack("v3.zip", tmp_path, monkeypatch)
 
 
 @pytest.mark.parametrize("model", ["start", "tuned/model"])
