@@ -54,7 +54,9 @@ def random_model(experiment: Experiment, corpus: Corpus) -> NewModel:
         return NewModel(saved, captioner, learner=None)
     network = captioner.network
     if revision := getattr(network.decoder, "revision", None):
-        saved = replace(saved, description=saved.description.with_decoder_revision(revision))
+        vocabulary = Vocabulary(saved.vocabulary.words, saved.vocabulary.splitter.at_revision(revision))
+        description = saved.description.with_decoder_revision(revision)
+        saved = replace(saved, description=description, vocabulary=vocabulary)
     task = Task(
         network.encoder.widths, saved.vocabulary, saved.description.glosses, experiment.search, saved.rarity
     )
@@ -114,6 +116,7 @@ def _without_weights(experiment: Experiment, corpus: Corpus) -> SavedModel:
         return adapted(SavedModel.read(start.folder), description, experiment, corpus)
     # A model that can learn from text keeps the corpus's language when it goes on to paired clips.
     language = entries if section.learns_from_text or not section.decoder else clips
+    text = text.at_revision(getattr(section.decoder, "revision", None))
     vocabulary = Vocabulary.build((caption for clip in language for caption in clip.captions), text)
 
     def encoded(clips: Sequence[Clip]) -> list[list[list[int]]]:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import regex
 
@@ -30,7 +30,7 @@ class Splitter(Config):
     capital: bool = False
     ending: str = ""
     verbatim: bool = False  # keep case and punctuation, as sacreBLEU needs
-    wordpiece_model: str = "google-bert/bert-base-uncased"  # a Hub id, or a tokenizer.json
+    wordpiece_model: str = "google-bert/bert-base-uncased"  # a Hub id[@REVISION], or a tokenizer.json
 
     def split(self, caption: str) -> list[str]:
         text = unicodedata.normalize("NFC", caption)
@@ -73,6 +73,13 @@ class Splitter(Config):
         text = " ".join(tokens)
         return text.replace(" ##", "").removeprefix("##") if self.tokens == "wordpiece" else text
 
+    def at_revision(self, revision: str | None) -> Self:
+        """With a pretrained decoder's tokenizer held to that commit of the Hub."""
+        if not revision or self.tokens != "pretrained" or Path(self.wordpiece_model).exists():
+            return self
+        name = self.wordpiece_model.partition("@")[0]
+        return self.model_copy(update={"wordpiece_model": f"{name}@{revision}"})
+
     def inventory(self) -> list[str] | None:
         """Every token in its model's order, if that and not the training captions decides them."""
         if self.tokens != "pretrained":
@@ -103,14 +110,15 @@ def _wordpieces(model: str) -> Any:
     import tokenizers
 
     file = Path(model, "tokenizer.json") if Path(model).is_dir() else Path(model)
+    name, _, revision = model.partition("@")
     try:
         return (
             tokenizers.Tokenizer.from_file(str(file))
             if file.is_file()
-            else tokenizers.Tokenizer.from_pretrained(model)
+            else tokenizers.Tokenizer.from_pretrained(name, revision or "main")
         )
     except Exception as error:  # the library raises no narrower kind
         raise LfanError(
             f"Cannot load the word pieces of {model} ({str(error)[:200]}). Fetch tokenizer.json from "
-            f"https://huggingface.co/{model} and set text.wordpiece_model to its path."
+            f"https://huggingface.co/{name} and set text.wordpiece_model to its path."
         ) from error

@@ -1,17 +1,22 @@
 """Pretrained decoders, on small language models with random weights, and on real ones."""
 
 import json
+from pathlib import Path
 
 import pytest
 import torch
 import transformers
+from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 import lfan
+from lfan.data.corpus import CorpusPlan
 from lfan.data.drawn.shapes import CHOICES
 from lfan.decoding.search import SearchConfig, beam_search
 from lfan.models.decoders.pretrained import OWN_TOKENS
 from lfan.models.encoders import ENCODERS
+from lfan.runs.experiment import Experiment
+from lfan.runs.initial_model import random_model
 from lfan.runs.saved_model import SavedModel
 from lfan.structures import Stream
 from lfan.text.splitting import Splitter
@@ -129,3 +134,14 @@ def test_a_run_saves_only_what_it_trained_and_captions_from_that(
         lfan.Captioner.from_pretrained(tmp_path).caption(drawn / "test0000.mp4")
         == result.test.captions["test0000"]
     )
+
+
+def test_a_saved_model_holds_its_tokenizer_to_the_revision_of_its_weights(experiment, tmp_path):
+    require_hub_model(name := "google/flan-t5-small")
+    settings = Experiment.load(experiment, ['model.decoder={"type": "pretrained", "tuning": "frozen"}'])
+    plan = CorpusPlan(settings.data, settings.recipe, Path(), tmp_path)
+    saved = random_model(settings, plan.extract("cpu")).saved
+    commit = Path(hf_hub_download(name, "config.json")).parent.name
+    assert saved.description.model.decoder.revision == commit
+    assert saved.vocabulary.splitter.wordpiece_model == f"{name}@{commit}"
+    assert saved.vocabulary.decode(saved.vocabulary.encode("a red square", 8)) == "a red square"

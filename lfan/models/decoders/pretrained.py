@@ -1,5 +1,6 @@
 """A pretrained language model as the decoder: causal like GPT-2, or an encoder-decoder like T5."""
 
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import torch
@@ -38,9 +39,9 @@ class PretrainedDecoder(Decoder):
 
     def __init__(self, config: Config, encoded: EncodedWidths, vocabulary_size: int) -> None:
         super().__init__()
-        self.language = _load(config)
+        self.language, self.revision = _load(config)
         settings, table = self.language.config, self.language.get_input_embeddings()
-        self.revision, self.pieces = getattr(settings, "_commit_hash", None), vocabulary_size - OWN_TOKENS
+        self.pieces = vocabulary_size - OWN_TOKENS
         if self.pieces > table.num_embeddings:
             raise LfanError(
                 f"The tokenizer has more tokens than {config.model}. Name a model with its own tokenizer."
@@ -132,15 +133,22 @@ class PretrainedDecoder(Decoder):
         return output.logits.unflatten(0, tokens.shape[:2]), _State(output.cache, mask, state.video)
 
 
-def _load(config: PretrainedDecoder.Config) -> Any:
+def _load(config: PretrainedDecoder.Config) -> tuple[Any, str | None]:
+    """The language model, and its commit unless it comes from a folder."""
     import peft
     import transformers
+    from huggingface_hub import hf_hub_download
 
     if torch.get_default_device().type == "meta":
         raise RuntimeError("a pretrained decoder has its publisher's size")
-    source: dict[str, Any] = {"revision": config.revision, "trust_remote_code": False}
+    commit = None
     with quiet_transformers():
         try:
+            if not Path(config.model).is_dir():  # the Hub's cache names each snapshot by its commit
+                commit = Path(
+                    hf_hub_download(config.model, "config.json", revision=config.revision)
+                ).parent.name
+            source: dict[str, Any] = {"revision": commit, "trust_remote_code": False}
             is_causal = not transformers.AutoConfig.from_pretrained(config.model, **source).is_encoder_decoder
             kind = transformers.AutoModelForCausalLM if is_causal else transformers.AutoModelForSeq2SeqLM
             model = kind.from_pretrained(config.model, dtype="float32", attn_implementation=None, **source)
@@ -156,7 +164,7 @@ def _load(config: PretrainedDecoder.Config) -> Any:
             r=rank, lora_alpha=2 * rank, target_modules="all-linear", fan_in_fan_out=transposed
         )
         peft.inject_adapter_in_model(lora, model)
-    return model
+    return model, commit
 
 
 def _without_borrowed(decoder: PretrainedDecoder, weights: dict[str, Tensor], prefix: str, _: Any) -> None:
