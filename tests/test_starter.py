@@ -88,3 +88,9 @@ def test_it_captions_a_folder_past_a_bad_file(cli, data_root, tmp_path):
     result = cli("caption", tmp_path)
     assert result.code == 1 and "bad.mp4" in result.err
     assert result.out.startswith("ball\t") and "baseball" in result.out
+
+
+def test_int8_can_be_switched_off_and_the_backbones_weights_are_still_checked():
+    usual, exact = (load_model(None, it).description for it in ([], ["recipe.streams.appearance.int8=false"]))
+    assert [each.recipe.streams["appearance"].int8 for each in (usual, exact)] == [True, False]
+    assert exact.weights_digests == usual.weights_digests != {}

@@ -63,7 +63,9 @@ class ModelSection(Config):
 
 class ModelDescription(Config):
     format_version: int = FORMAT_VERSION
-    recipe: Annotated[Recipe | None, MayChange("caption", only=("streams.*.model", "streams.*.weights"))]
+    recipe: Annotated[
+        Recipe | None, MayChange("caption", only=("streams.*.model", "streams.*.weights", "streams.*.int8"))
+    ]
     weights_digests: dict[str, str] = Field(default={})  # of the extractors, by stream, where known
     streams: dict[str, StreamShape]
     model: ModelSection

@@ -31,7 +31,11 @@ def load_model(path_or_id: str | Path | None, overrides: Sequence[str] = ()) -> 
     require_allowed(saved, description, "caption")
     if description.recipe and saved.recipe:
         # Whoever names other weights for a stream vouches for them.
-        kept = [name for name, it in saved.recipe.streams.items() if description.recipe.streams[name] == it]
+        now, then = (
+            {name: it.model_dump(exclude={"int8"}) for name, it in recipe.streams.items()}
+            for recipe in (description.recipe, saved.recipe)
+        )
+        kept = [name for name in then if now[name] == then[name]]
         digests = {name: digest for name, digest in saved.weights_digests.items() if name in kept}
         description = description.model_copy(update={"weights_digests": digests})
     positions = getattr(description.model.decoder, "max_positions", None)

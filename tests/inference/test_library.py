@@ -87,6 +87,14 @@ def test_a_row_follows_the_half_that_a_killed_neighbour_left(tmp_path):
     assert [row["caption"] for row in rows_of(out)] == ["一\u2028\n二", "two"]
 
 
+def test_a_listing_with_failures_can_be_scored(caption, library, tmp_path):
+    (library / "bad.mp4").touch()
+    caption(library, "--format", "jsonl", "--out", out := tmp_path / "out.jsonl")
+    references = {row["video_id"]: row.get("caption", "unread") for row in rows_of(out)}
+    scores = lfan.score(out, references, meteor=False)
+    assert (scores["scored_videos"], scores["total_videos"], round(scores["ROUGE-L"])) == (3, 4, 100)
+
+
 def test_parts_fill_one_file(caption, library, read, tmp_path):
     write_video(library / "d.mp4", numbered_frames(5))
     command = (library, "--format", "jsonl", "--out", out := tmp_path / "out.jsonl")

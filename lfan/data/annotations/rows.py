@@ -122,6 +122,9 @@ class _RowReader:
         video_id = own_id or stem or _text(row, columns.last_resort_ids)
         if not video_id and not any(row.values()):
             return
+        if "error" in row and not columns.captions:
+            self.note("The videos that `lfan caption` could not read are left out.")
+            return
         if columns.is_msvd_corpus:
             language, *times = (_text(row, [columns.keys[name]]) for name in ("language", "start", "end"))
             if language.lower() != "english":
