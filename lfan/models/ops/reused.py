@@ -17,7 +17,9 @@ from lfan.runtime.devices import in_product_dtype
 def reused(matrix: Tensor) -> Tensor:
     """`matrix` [..., K, D], made ready for many calls of `product`. Mixed precision casts it only once."""
     matrix = in_product_dtype(matrix)
-    return _Settle.apply(matrix) if use_fast("reused", matrix) and torch.is_grad_enabled() else matrix
+    if not torch.is_grad_enabled():
+        return matrix.detach()  # a weight's view would still claim a gradient, which torch's hooks trip over
+    return _Settle.apply(matrix) if use_fast("reused", matrix) else matrix
 
 
 def product(rows: Tensor, matrix: Tensor) -> Tensor:

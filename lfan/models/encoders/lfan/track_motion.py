@@ -33,9 +33,12 @@ def steps_of(regions: Stream) -> Tensor:
     A step is zero where the other frame has no proposal.
     """
     assert regions.boxes is not None
-    looks, mask = F.normalize(regions.values.detach(), dim=-1), regions.mask
+    looks, mask = regions.values.detach(), regions.mask
     centres = (regions.boxes[..., :2] + regions.boxes[..., 2:]) / 2
-    similarity = looks[:, :-1] @ looks[:, 1:].mT  # [B, T - 1, earlier N, later N]
+    # Slicing each video would copy it, so all frames are paired and the pairs across videos dropped.
+    frames, lengths = looks.flatten(0, 1), looks.norm(dim=-1).clamp(min=1e-12)
+    products = F.pad(frames[:-1] @ frames[1:].mT, (0, 0, 0, 0, 0, 1)).unflatten(0, looks.shape[:2])[:, :-1]
+    similarity = products / lengths[:, :-1, :, None] / lengths[:, 1:, None]  # [B, T - 1, earlier N, later N]
 
     def towards(others: slice, own: slice, similarity: Tensor) -> Tensor:
         match = similarity.masked_fill(~mask[:, others, None], -torch.inf).argmax(dim=-1, keepdim=True)
