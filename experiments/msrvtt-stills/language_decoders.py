@@ -21,8 +21,8 @@ training, held_out = (
     [it["video_id"] for it in videos if it["split"] == split] for split in ("train", "validate")
 )
 
-# The small decoder gets more epochs, which still cost it far less time.
-for count, own_epochs, pretrained_epochs in [(200, 24, 5), (len(training), 10, 2)]:
+# The small decoder runs as long as the pretrained one, and also longer, which still costs it far less time.
+for count, own_epochs, pretrained_epochs in [(200, 24, 8), (len(training), 10, 2)]:
     splits = {"train": spread(training, count), "validate": held_out[::2], "test": held_out[1::2]}
     files = {split: folder / f"{split}-{len(ids)}.txt" for split, ids in splits.items()}
     for split, file in files.items():
@@ -33,6 +33,7 @@ for count, own_epochs, pretrained_epochs in [(200, 24, 5), (len(training), 10, 2
         "common": {"data.splits": {split: str(it) for split, it in files.items()}},
         "variants": {
             "From scratch": {"training.epochs": own_epochs},
+            "From scratch, as few epochs": {"training.epochs": pretrained_epochs},
             "FLAN-T5-small": {"model.decoder": {"type": "pretrained"}, "training.epochs": pretrained_epochs},
         },
     }

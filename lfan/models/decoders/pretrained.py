@@ -48,6 +48,10 @@ class PretrainedDecoder(Decoder):
             )
         self.is_causal, self.is_whole = not settings.is_encoder_decoder, config.tuning == "whole"
         self.end = int(torch.tensor(settings.eos_token_id).flatten()[0])
+        if self.end >= self.pieces:
+            raise LfanError(
+                f"The tokenizer lacks the end token of {config.model}. Name a model with its own."
+            )
         starts = [getattr(settings, name, None) for name in ("decoder_start_token_id", "bos_token_id")]
         self.first = next((each for each in starts[self.is_causal :] if each is not None), self.end)
 
@@ -76,11 +80,13 @@ class PretrainedDecoder(Decoder):
         return self._advance(self.start(encoded, previous.shape[1]), previous)[0]
 
     def logits(self, states: Tensor) -> Tensor:
-        own = states.new_full([*states.shape[:-1], OWN_TOKENS], NEVER)
-        own[..., self.special_ids.end] = states[..., self.end]
-        logits = torch.cat([own, states[..., : self.pieces]], dim=-1)
-        logits[..., OWN_TOKENS + self.end] = NEVER
-        return logits
+        # One split and one join, since each further slice of so wide a tensor costs a whole gradient of it.
+        before, end, after, _ = states.split(
+            [self.end, 1, self.pieces - self.end - 1, states.shape[-1] - self.pieces], dim=-1
+        )
+        never = torch.full_like(end, NEVER)
+        own = [end if token == self.special_ids.end else never for token in range(OWN_TOKENS)]
+        return torch.cat([*own, before, never, after], dim=-1)
 
     def prompt(self, encoded: Encoded) -> tuple[Tensor, Tensor]:
         """The video as embeddings [B, K, H] and their mask. Padding goes last, so it shifts no position."""
