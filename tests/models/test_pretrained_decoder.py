@@ -108,6 +108,8 @@ def test_steps_give_the_logits_of_transformers_itself(kind, folders):
 @torch.no_grad()
 def test_a_beams_scores_are_those_of_teacher_forcing_whatever_the_padding(encoder, kind, folders):
     model, streams = build(folders[kind], encoder), random_streams()
+    for weights in model.decoder.skips.parameters():
+        weights.normal_(std=0.3)
     padded = {name: Stream(it.values, it.mask.clone(), it.boxes) for name, it in streams.items()}
     for stream in padded.values():
         stream.mask[0, 3:] = False
@@ -145,3 +147,29 @@ def test_a_saved_model_holds_its_tokenizer_to_the_revision_of_its_weights(experi
     assert saved.description.model.decoder.revision == commit
     assert saved.vocabulary.splitter.wordpiece_model == f"{name}@{commit}"
     assert saved.vocabulary.decode(saved.vocabulary.encode("a red square", 8)) == "a red square"
+
+
+def test_the_skip_brings_the_video_past_an_encoder_that_ignores_it(folders):
+    model, previous = build(folders["t5"]), torch.full((3, 1, 1), START)
+    for weights in model.decoder.adapters.parameters():
+        weights.data.zero_()
+    model.decoder.language.get_encoder().register_forward_hook(
+        lambda _, __, read: type(read)(torch.ones_like(read.last_hidden_state))
+    )
+    encoded = model.encode(random_streams())
+    assert model.decoder(encoded, previous).std(dim=0).max() < 1e-5
+    for weights in model.decoder.skips.parameters():
+        weights.data.normal_(std=0.3)
+    assert model.decoder(encoded, previous).std(dim=0).max() > 1e-2
+
+
+def test_a_model_that_was_saved_before_the_skip_existed_has_none(folders, experiment, drawn, tmp_path):
+    decoder = json.dumps({"type": "pretrained", "model": folders["t5"], "skip": False})
+    result = lfan.train(
+        experiment, [f"model.decoder={decoder}", "training.epochs=1"], out=tmp_path, meteor=False
+    )
+    description = json.loads((file := tmp_path / "model/model.json").read_text())
+    del description["model"]["decoder"]["skip"]
+    file.write_text(json.dumps(description))
+    caption = lfan.Captioner.from_pretrained(tmp_path).caption(drawn / "test0000.mp4")
+    assert caption == result.test.captions["test0000"]

@@ -1,12 +1,13 @@
 """A pretrained language model as the decoder: causal like GPT-2, or an encoder-decoder like T5."""
 
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
+from lfan.config.former import Formerly
 from lfan.models.decoders.base import Decoder, Step
 from lfan.models.layers.masking import masked_mean
 from lfan.runtime.errors import LfanError
@@ -36,6 +37,8 @@ class PretrainedDecoder(Decoder):
         revision: str | None = None  # a run records the one that it loaded
         tuning: Literal["frozen", "lora", "whole"] = "lora"
         lora_rank: PositiveInt = 8
+        # A path round an encoder-decoder's encoder. That was made for words, and at first drowns the video.
+        skip: Annotated[bool, Formerly(False)] = True
 
     def __init__(self, config: Config, encoded: EncodedWidths, vocabulary_size: int) -> None:
         super().__init__()
@@ -61,6 +64,11 @@ class PretrainedDecoder(Decoder):
             nn.Sequential(nn.Linear(width, table.embedding_dim), nn.LayerNorm(table.embedding_dim))
             for width in widths
         )
+        self.skips = nn.ModuleList(
+            nn.Linear(width, table.embedding_dim) for width in widths if config.skip and not self.is_causal
+        )
+        for weights in self.skips.parameters():
+            nn.init.zeros_(weights)
         self.register_buffer("video_scale", table(torch.arange(self.pieces)).detach().std())
         self._borrowed = {
             f"language.{name}"
@@ -89,21 +97,22 @@ class PretrainedDecoder(Decoder):
         return torch.cat([*own, before, never, after], dim=-1)
 
     def prompt(self, encoded: Encoded) -> tuple[Tensor, Tensor]:
-        """The video as embeddings [B, K, H] and their mask. Padding goes last, so it shifts no position."""
+        """The video as embeddings [B, K, H] and their mask."""
+        values, mask = self._through(self.adapters, encoded)
+        return self.video_scale * values, mask
+
+    def _through(self, layers: nn.ModuleList, encoded: Encoded) -> tuple[Tensor, Tensor]:
+        """Each source through its layer, joined. Padding goes last, so it shifts no position."""
         sources = [(encoded.memories[name].values, encoded.memories[name].mask) for name in self.memory_names]
         if self.reads_tracks and (tracks := encoded.tracks):
             sources.append(
                 (masked_mean(tracks.values.transpose(1, 2), tracks.mask.mT), tracks.mask.any(dim=1))
             )
-        values = torch.cat(
-            [adapt(each) for adapt, (each, _) in zip(self.adapters, sources, strict=True)], dim=1
-        )
+        values = torch.cat([layer(each) for layer, (each, _) in zip(layers, sources, strict=True)], dim=1)
         mask, order = torch.cat([each for _, each in sources], dim=1).sort(
             dim=1, descending=True, stable=True
         )
-        return self.video_scale * values.take_along_dim(order[..., None], dim=1) * mask[
-            ..., None
-        ], mask.long()
+        return values.take_along_dim(order[..., None], dim=1) * mask[..., None], mask.long()
 
     def start(self, encoded: Encoded, hypotheses: int) -> _State:
         values, mask = self.prompt(encoded)
@@ -113,7 +122,11 @@ class PretrainedDecoder(Decoder):
         )
         mask = mask.repeat_interleave(hypotheses, dim=0)
         if not self.is_causal:
-            return _State(None, mask, read.last_hidden_state.repeat_interleave(hypotheses, dim=0))
+            video = read.last_hidden_state
+            if self.skips:
+                size = video.detach().square().mean(dim=-1, keepdim=True).sqrt()
+                video = video + size * self._through(self.skips, encoded)[0]
+            return _State(None, mask, video.repeat_interleave(hypotheses, dim=0))
         read.cache.batch_repeat_interleave(hypotheses)
         return _State(read.cache, mask, None)
 
