@@ -10,6 +10,7 @@ from lfan.models.layers.masking import SetNorm
 from lfan.models.ops.cell import Cell
 from lfan.models.ops.choice import FAST_PATHS, switched_off, use_fast
 from lfan.models.ops.mixtures import normed_mixtures
+from lfan.models.ops.nested import tensors_in
 from lfan.models.ops.recurrences import BidirectionalLstm, Gru
 from lfan.models.ops.reused import product, reused
 from lfan.runtime.devices import has_bfloat16
@@ -21,10 +22,10 @@ def with_gradients(output, inputs):
     return output, torch.autograd.grad(output, inputs, direction)
 
 
-def assert_equals_the_plain_form(work, inputs):
+def assert_equals_the_plain_form(work, inputs, tolerance=1e-4):
     fast = with_gradients(work(), inputs)
     with switched_off(*FAST_PATHS):
-        torch.testing.assert_close(fast, with_gradients(work(), inputs), atol=1e-4, rtol=1e-4)
+        torch.testing.assert_close(fast, with_gradients(work(), inputs), atol=tolerance, rtol=tolerance)
 
 
 @pytest.mark.parametrize("path", FAST_PATHS)
@@ -67,6 +68,21 @@ def test_a_scan_in_blocks(monkeypatch):
     shapes = (5, 9, 6), (5, 9, 6), (3, 6), (5, 9, 3), (5, 9, 3)
     given = [torch.rand(shape, requires_grad=True) for shape in shapes]
     assert_equals_the_plain_form(lambda: selective_scan(*given), given)
+
+
+@pytest.mark.parametrize("encoder", [{}, {"type": "gat"}, {"max_regions": 2}])
+def test_lfans_regions_in_blocks_of_videos_of_which_one_has_padding(encoder, monkeypatch):
+    model, streams, sizes = tiny_model(encoder), random_streams(videos=5), []
+    streams["regions"].mask[4, 1:, 1:] = False
+    two_videos = 2 * streams["regions"].mask[0].numel() * model.encoder.config.width
+    monkeypatch.setattr("lfan.models.encoders.lfan.encoder.SHARED_CACHE_VALUES", two_videos)
+    model.encoder.graph.register_forward_pre_hook(lambda _, given: sizes.append(len(given[0].mask)))
+
+    def everything():
+        return torch.cat([each.flatten().float() for each in tensors_in(model.encode(streams))])
+
+    assert_equals_the_plain_form(everything, list(model.encoder.parameters()), tolerance=1e-3)
+    assert sizes == [2, 2, 1, 5]
 
 
 def steps_with_one_matrix(matrix, rows):

@@ -4,11 +4,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from lfan.models.ops.choice import use_fast
 from lfan.runtime.devices import sum_over_processes
 
 
 def zero_padding(values: Tensor, mask: Tensor) -> Tensor:
-    """`values` [..., D] with zeros, even in place of NaN, where `mask` [...] is False."""
+    """`values` [..., D] with zeros, even for NaN, where `mask` [...] is False. It need not be a copy."""
+    if use_fast("packing", values) and mask.shape == values.shape[:-1] and mask.all():
+        return values
     return torch.where(mask[..., None], values, 0)
 
 

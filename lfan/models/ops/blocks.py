@@ -4,22 +4,24 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch import Tensor
 
 from lfan.models.ops.choice import use_fast
+from lfan.models.ops.nested import filled, tensors_in
 
-CACHED_VALUES = 2**19
+CACHED_VALUES = 2**19  # in a core's own cache
+SHARED_CACHE_VALUES = 2**22  # in that of all cores
 
 
-def in_blocks(function: Callable[..., Any], *tensors: Tensor, values_per_row: int) -> Any:
-    """`function(*tensors)`, which gives a tensor or a tuple, and treats each row of the first axis by itself.
+def in_blocks(
+    function: Callable[..., Any], *arguments: Any, values_per_row: int, cached: int | None = None
+) -> Any:
+    """`function(*arguments)`, which treats each row of its tensors' first axis by itself.
 
-    `values_per_row` is how many values it keeps in use for one row.
+    `values_per_row` is how many values it keeps in use for one row. Arguments and results may be nested.
     """
-    if not use_fast("blocks", tensors[0]):
-        return function(*tensors)
-    rows = max(1, CACHED_VALUES // values_per_row)
-    results = [function(*block) for block in zip(*(each.split(rows) for each in tensors), strict=True)]
-    if isinstance(results[0], Tensor):
-        return torch.cat(results)
-    return tuple(torch.cat(parts) for parts in zip(*results, strict=True))
+    rows = max(1, (cached or CACHED_VALUES) // values_per_row)
+    if not use_fast("blocks", (tensors := tensors_in(arguments))[0]) or len(tensors[0]) <= rows:
+        return function(*arguments)
+    blocks = zip(*(each.split(rows) for each in tensors), strict=True)
+    results = [function(*filled(arguments, block)) for block in blocks]
+    return filled(results[0], map(torch.cat, zip(*map(tensors_in, results), strict=True)))
