@@ -61,6 +61,7 @@ def main() -> None:
     parser.add_argument("--device", default="auto")
     parser.add_argument("--precision", choices=["float32", "bfloat16"], help="the faster one by default")
     parser.add_argument("--profile", action="store_true", help="add each operator's share of lfan's time")
+    parser.add_argument("--plain-allocator", action="store_true", help="give freed memory back at once")
     parser.add_argument("--clips", type=int, default=40, help="the size of the folder to caption")
     parser.add_argument("--turns", type=int, default=TURNS)
     options = parser.parse_args()
@@ -72,11 +73,12 @@ def main() -> None:
     precision = options.precision or ("bfloat16" if has_bfloat16(device) else "float32")
     if precision == "bfloat16" and not has_bfloat16(device):
         parser.error("this hardware has no bfloat16")
-    setting = Setting(device, precision == "bfloat16", options.seconds)
+    setting = plain = Setting(device, precision == "bfloat16", options.seconds)
 
     unit, fast, slow = BENCHMARKS[options.name]
-    of_models = options.name.startswith(("train", "search"))
-    plain = setting._replace(bfloat16=False) if of_models else setting
+    if of_models := options.name.startswith(("train", "search")):
+        setting = setting._replace(reuses_memory=not options.plain_allocator)
+        plain = plain._replace(bfloat16=False)
     with Processes(ctx=get_context("spawn")) as first, Processes(ctx=get_context("spawn")) as second:
         sides = first.Side(fast, setting, of_models), second.Side(slow, plain, of_models)
         for side in options.turns * sides:

@@ -3,11 +3,13 @@
 import resource
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
 import torch
 
 from lfan.runtime.devices import in_product_dtype, mixed_precision
+from lfan.runtime.memory import reusing_memory
 
 from .costs import flops_each, time_by_operator
 from .work import Setting, Work
@@ -18,6 +20,9 @@ LIMIT_SECONDS = 1
 class Side:
     def __init__(self, build: Callable[[Setting], Work], setting: Setting, with_flops: bool) -> None:
         torch.manual_seed(0)
+        self.until_exit = ExitStack()
+        if setting.reuses_memory:
+            self.until_exit.enter_context(reusing_memory(setting.device))
         self.work, self.setting = build(setting), setting
         self.flops = flops_each(self.work) if with_flops else None
         if not with_flops:

@@ -16,5 +16,6 @@ class Setting(NamedTuple):
     device: torch.device
     bfloat16: bool
     seconds: float
+    reuses_memory: bool = False  # as training and evaluation do
     videos: int = 32  # in a model's batch
     same_batch: bool = False  # give a model the same caption lengths every time

@@ -16,6 +16,7 @@ from lfan.runs.opening import open_run
 from lfan.runs.run import Run
 from lfan.runtime import processes
 from lfan.runtime.errors import if_out_of_memory
+from lfan.runtime.memory import reusing_memory
 from lfan.runtime.progress import track
 from lfan.store.features import FeatureReader
 
@@ -68,14 +69,14 @@ def predict(
     `by_id` keeps a clip from retrieving the entry of its name.
     """
     own, size, captions = processes.own_share(clips), experiment.training.evaluation_batch, dict[str, str]()
-    for first in track(range(0, len(own), size), "Captioning"):
-        batch = own[first : first + size]
-        ids = [clip.video_id for clip in batch]
-        with if_out_of_memory("Lower training.evaluation_batch."):
+    with reusing_memory(captioner.device), if_out_of_memory("Lower training.evaluation_batch."):
+        for first in track(range(0, len(own), size), "Captioning"):
+            batch = own[first : first + size]
+            ids = [clip.video_id for clip in batch]
             ranked = captioner.rank(
                 [reader.read(clip.store_id) for clip in batch], experiment.search, ids * by_id
             )
-        captions |= {video_id: best.text for video_id, (best, *_) in zip(ids, ranked, strict=True)}
+            captions |= {video_id: best.text for video_id, (best, *_) in zip(ids, ranked, strict=True)}
     everyones = ChainMap(*processes.gather(captions))
     return {clip.video_id: everyones[clip.video_id] for clip in clips}
 

@@ -16,6 +16,7 @@ from lfan.models.captioning import CaptioningModel
 from lfan.runtime import processes
 from lfan.runtime.devices import sum_over_processes
 from lfan.runtime.errors import LfanError, if_out_of_memory, some_of
+from lfan.runtime.memory import reusing_memory
 from lfan.runtime.progress import track
 from lfan.runtime.signals import DeferredStop
 from lfan.training.learner import Gradients, Learner
@@ -60,7 +61,7 @@ class Trainer:
     def fit(self, validate: Callable[[CaptioningModel], float], checkpoint: Callable[[], None]) -> None:
         """`checkpoint` is called after each epoch; within one, on a timer and before a signal stops it."""
         gradients = Gradients(self.learner)
-        with DeferredStop() as stop:
+        with DeferredStop() as stop, reusing_memory(self.device):
             while not self.is_done():
                 started = time.monotonic() - (self.partway.seconds if self.partway else 0)
                 with if_out_of_memory(LESS_MEMORY):
