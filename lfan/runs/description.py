@@ -40,6 +40,11 @@ class ModelSection(Config):
             )
         return self
 
+    def at_revision(self, revision: str) -> Self:
+        """So that a later commit of a pretrained decoder does not change this model."""
+        assert self.decoder
+        return self.model_copy(update={"decoder": self.decoder.model_copy(update={"revision": revision})})
+
     @property
     def corpus_stream(self) -> str | None:
         """The stream by which the model looks things up in a caption corpus, if it does."""
@@ -77,12 +82,6 @@ class ModelDescription(Config):
         if self.recipe and {*self.streams, *self.weights_digests} - set(self.recipe.streams):
             raise ValueError("`streams` names one that the recipe does not make")
         return self
-
-    def with_decoder_revision(self, revision: str) -> Self:
-        """So that a later commit of a pretrained decoder does not change this model."""
-        assert self.model.decoder
-        decoder = self.model.decoder.model_copy(update={"revision": revision})
-        return self.model_copy(update={"model": self.model.model_copy(update={"decoder": decoder})})
 
     def require_same_weights(self, digests: Mapping[str, str]) -> None:
         """`digests` are those of the extractors that make the features now."""

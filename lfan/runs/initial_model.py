@@ -55,7 +55,7 @@ def random_model(experiment: Experiment, corpus: Corpus) -> NewModel:
     network = captioner.network
     if revision := getattr(network.decoder, "revision", None):
         vocabulary = Vocabulary(saved.vocabulary.words, saved.vocabulary.splitter.at_revision(revision))
-        description = saved.description.with_decoder_revision(revision)
+        description = saved.description.model_copy(update={"model": experiment.model.at_revision(revision)})
         saved = replace(saved, description=description, vocabulary=vocabulary)
     task = Task(
         network.encoder.widths, saved.vocabulary, saved.description.glosses, experiment.search, saved.rarity

@@ -19,7 +19,7 @@ from lfan.runs.fitting import fit
 from lfan.runs.folds import cross_validate, divided, pooled
 from lfan.runs.initial_model import initialise, random_model
 from lfan.runs.preparation import check_features, check_sources, plan_data
-from lfan.runs.resuming import bind_data, holding, with_earlier_defaults
+from lfan.runs.resuming import bind_data, holding, with_earlier_defaults, with_earlier_revision
 from lfan.runs.run import Run
 from lfan.runs.saved_model import SavedModel
 from lfan.runtime import processes
@@ -73,7 +73,7 @@ def train_experiment(experiment: Experiment, run: Run, meteor: bool) -> Training
             choice = cross_validate(experiment, corpus, run, root)
             learnt = divided(corpus, pooled(corpus), corpus.splits["validation"])
             experiment = experiment.model_copy(update={"search": choice.search})
-        model = random_model(experiment, learnt)
+        model = random_model(with_earlier_revision(experiment, run), learnt)
         if fresh:
             initialise(model, experiment, learnt, root)
         log.info(

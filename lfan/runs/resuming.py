@@ -39,6 +39,15 @@ def with_earlier_defaults(experiment: Experiment, run: Run | None = None) -> Exp
     return experiment
 
 
+def with_earlier_revision(experiment: Experiment, run: Run) -> Experiment:
+    """A resumed run keeps the commit of its pretrained decoder, which may have newer ones by now."""
+    if not (run.state.exists() and run.model.exists()):
+        return experiment
+    if not (revision := getattr(read_description(run.model).model.decoder, "revision", None)):
+        return experiment
+    return experiment.model_copy(update={"model": experiment.model.at_revision(revision)})
+
+
 @contextmanager
 def holding(run: Run, experiment: Experiment, data_root: Path) -> Iterator[None]:
     """Hold the folder for one command, having checked that this experiment may write to it."""

@@ -13,6 +13,7 @@ import lfan
 from lfan.data.corpus import CorpusPlan
 from lfan.data.drawn.shapes import CHOICES
 from lfan.decoding.search import SearchConfig, beam_search
+from lfan.models.decoders import pretrained
 from lfan.models.decoders.pretrained import OWN_TOKENS
 from lfan.models.encoders import ENCODERS
 from lfan.runs.experiment import Experiment
@@ -147,6 +148,19 @@ def test_a_saved_model_holds_its_tokenizer_to_the_revision_of_its_weights(experi
     assert saved.description.model.decoder.revision == commit
     assert saved.vocabulary.splitter.wordpiece_model == f"{name}@{commit}"
     assert saved.vocabulary.decode(saved.vocabulary.encode("a red square", 8)) == "a red square"
+
+
+def test_a_resumed_run_keeps_its_commit_when_a_newer_one_is_published(
+    folders, experiment, tmp_path, monkeypatch
+):
+    load, published = pretrained._load, []
+    monkeypatch.setattr(pretrained, "_load", lambda it: (load(it)[0], it.revision or published[-1]))
+    decoder = json.dumps({"type": "pretrained", "model": folders["gpt2"]})
+    for epochs, commit in enumerate(["first", "second"], start=1):
+        published.append(commit)
+        overrides = [f"model.decoder={decoder}", f"training.epochs={epochs}", "training.schedule=halving"]
+        lfan.train(experiment, overrides, out=tmp_path, meteor=False)
+    assert SavedModel.read(tmp_path).description.model.decoder.revision == "first"
 
 
 def test_the_skip_brings_the_video_past_an_encoder_that_ignores_it(folders):
