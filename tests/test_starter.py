@@ -94,3 +94,10 @@ def test_int8_can_be_switched_off_and_the_backbones_weights_are_still_checked():
     usual, exact = (load_model(None, it).description for it in ([], ["recipe.streams.appearance.int8=false"]))
     assert [each.recipe.streams["appearance"].int8 for each in (usual, exact)] == [True, False]
     assert exact.weights_digests == usual.weights_digests != {}
+
+
+@pytest.mark.usefixtures("siglip")
+def test_a_listing_is_not_continued_in_another_precision(cli, drawn, tmp_path):
+    command = ("caption", drawn / "test0000.mp4", "--format", "jsonl", "--out", tmp_path / "out.jsonl")
+    assert cli(*command).code == 0
+    assert "other options" in cli(*command, "recipe.streams.appearance.int8=false").err

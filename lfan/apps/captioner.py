@@ -84,8 +84,11 @@ class VideoModel:
         return caption_shots(self, video, progress, read, embed)
 
     def digest(self) -> str:
-        """It changes with the weights and the search, and not with where the model's files lie."""
+        """It changes with the weights, the search and int8, and not with where the model's files lie."""
         digest = hashlib.sha256(json.dumps(self.search.plain(), sort_keys=True).encode())
+        for name, extractor in self.featurizer.recipe.streams.items():
+            if getattr(extractor, "int8", None) is False:
+                digest.update(f"{name} without int8".encode())
         for tensor in self.captioner.network.state_dict().values():
             digest.update(tensor.cpu().contiguous().flatten().view(torch.uint8).numpy().data)
         return digest.hexdigest()
