@@ -54,6 +54,8 @@ def loading(what: str, remedy: str) -> Iterator[None]:
 
 
 def loading_from_hub(model: str) -> AbstractContextManager[None]:
+    if Path(model).is_dir():
+        return loading(model, "Check that the folder holds all of the model's files.")
     remedy = (
         f"Check the name and the connection. Offline, run `hf download {model}` on a connected machine and "
         "copy its Hugging Face cache (HF_HOME) here, or set `model` to a folder that holds those files."
