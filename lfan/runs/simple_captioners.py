@@ -17,6 +17,7 @@ from lfan.text.splitting import Splitter
 
 # These bound the time on a large data set.
 CONSTANT_CANDIDATES, CONSTANT_JUDGES, MOST_VOTERS, QUERIES_AT_ONCE = 300, 200, 120, 128
+KEYS_AT_ONCE = 256
 ORDERED_PARTS = 3
 
 Views = dict[str, np.ndarray]  # a clip as one vector, in several ways
@@ -69,13 +70,20 @@ def nearest_clips(
     known: Sequence[Views], asked: Sequence[Views], views: Sequence[str], most: int
 ) -> np.ndarray:
     """[asked, most], by the sum of cosines over `views`, each centred on the known clips' mean."""
-    keys, queries = [], []
-    for view in views:
-        of_known, of_asked = (np.stack([each[view] for each in side]) for side in (known, asked))
-        keys.append(_unit(of_known - of_known.mean(axis=0)))
-        queries.append(_unit(of_asked - of_known.mean(axis=0)))
-    every, blocks = np.hstack(keys).T, np.array_split(np.hstack(queries), -(-len(asked) // QUERIES_AT_ONCE))
-    return np.concatenate([np.argsort(-block @ every, kind="stable")[:, :most].copy() for block in blocks])
+    centres = {view: sum(each[view] for each in known) / len(known) for view in views}
+
+    def joined(clips: Sequence[Views]) -> np.ndarray:
+        return np.hstack([_unit(np.stack([each[view] for each in clips]) - centres[view]) for view in views])
+
+    queries = joined(asked)
+    nearest, cosines = np.empty((len(asked), 0), int), np.empty((len(asked), 0), queries.dtype)
+    for first in range(0, len(known), KEYS_AT_ONCE):  # all at once would copy every clip's views thrice
+        keys = joined(known[first : first + KEYS_AT_ONCE])
+        nearest = np.hstack([nearest, np.tile(first + np.arange(len(keys)), (len(asked), 1))])
+        cosines = np.hstack([cosines, queries @ keys.T])
+        best = np.argsort(-cosines, kind="stable")[:, :most]
+        nearest, cosines = (np.take_along_axis(each, best, axis=1) for each in (nearest, cosines))
+    return nearest
 
 
 def _views(streams: Mapping[str, Features]) -> Views:

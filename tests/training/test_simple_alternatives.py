@@ -1,9 +1,11 @@
 """The baselines beside a run's scores, and scoring a model on any clips."""
 
 import json
+import tracemalloc
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 
 import lfan
 from lfan.data.clips import Clip
@@ -29,6 +31,19 @@ def test_nearest_neighbours_agree_on_the_caption_of_the_clips_that_look_alike():
     known = [{"view": np.array(it, float)} for it in ([9, 0], [8, 1], [7, 0], [0, 9], [1, 8])]
     nearest = nearest_clips(known, [{"view": np.array([9.0, 1])}, {"view": np.array([0.0, 7])}], ["view"], 3)
     assert [text.split()[1] for text in Sentences(clips).consensus(nearest)] == ["dog", "car"]
+
+
+def test_the_nearest_of_many_clips_are_scipys_and_are_found_without_a_copy_of_them_all():
+    values = np.random.default_rng(0).normal(1, size=(2, 4005, 64))
+    clips = [{"one": one, "other": other} for one, other in zip(*values, strict=True)]
+    tracemalloc.start()
+    nearest = nearest_clips(clips[5:], clips[:5], ["one", "other"], 20)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    centred = values - values[:, 5:].mean(axis=1, keepdims=True)
+    distances = sum(cdist(view[:5], view[5:], "cosine") for view in centred)
+    assert nearest.tolist() == distances.argsort()[:, :20].tolist()
+    assert peak < values.nbytes / 2
 
 
 @pytest.mark.parametrize(
