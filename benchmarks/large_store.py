@@ -25,6 +25,7 @@ from lfan.training.loop import Trainer
 
 FRAMES, SIDE, BATCH = 32, 32, 32
 CLIP_MIB = FRAMES * SIDE**2 * 2 / 2**20
+VIEWS_MIB = 2 * SIDE**2 * 4 / 2**20  # the nearest-neighbour baseline's two vectors of a clip
 SMALL, LARGE, HELD_OUT, SHARD = 1_000, 10_000, 8, 100
 EPOCHS = {SMALL: 5, LARGE: 1}
 CACHES_MIB = {SMALL: (0, 2048), LARGE: (0, 128, 2048)}
@@ -101,7 +102,8 @@ def main() -> int:
     for clips, caches in CACHES_MIB.items():
         for cache in caches:
             peak, step = costs[clips, cache] = measure(experiments[clips], clips, cache)
-            bound = costs[SMALL, 0].peak_mib + min(cache, clips * CLIP_MIB) + ALLOWANCE_MIB
+            held = max(min(cache, clips * CLIP_MIB), clips * VIEWS_MIB)  # one after the other
+            bound = costs[SMALL, 0].peak_mib + held + ALLOWANCE_MIB
             broken |= peak > bound
             print(f"| {clips:,} | {clips * CLIP_MIB:.0f} | {cache} | {peak:.0f} | {bound:.0f} | {step:.1f} |")
     for cache in CACHES_MIB[SMALL]:
