@@ -41,11 +41,10 @@ def with_earlier_defaults(experiment: Experiment, run: Run | None = None) -> Exp
 
 def with_earlier_revision(experiment: Experiment, run: Run) -> Experiment:
     """A resumed run keeps the commit of its pretrained decoder, which may have newer ones by now."""
-    if not (run.state.exists() and run.model.exists()):
-        return experiment
-    if not (revision := getattr(read_description(run.model).model.decoder, "revision", None)):
-        return experiment
-    return experiment.model_copy(update={"model": experiment.model.at_revision(revision)})
+    with suppress(LfanError):  # it may have no whole model yet, and resuming writes that again
+        if revision := getattr(read_description(run.model).model.decoder, "revision", None):
+            return experiment.model_copy(update={"model": experiment.model.at_revision(revision)})
+    return experiment
 
 
 @contextmanager

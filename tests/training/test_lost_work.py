@@ -135,3 +135,9 @@ def test_a_run_goes_on_with_more_micro_batches_and_after_its_start_has_changed(
     train("training.epochs=2", "training.micro_batches=2")
     assert len(json.loads((tmp_path / "run/history.json").read_text())) == 2
     assert "weights of start_from have changed" in caplog.text
+
+
+def test_a_run_that_was_killed_while_saving_its_first_model_resumes(train):
+    first = train("training.epochs=1")
+    (first.run / "model/model.json").unlink()  # the last file to be written
+    assert train("training.epochs=1").test.captions == first.test.captions
