@@ -13,4 +13,4 @@ dependencies:
   - openjdk>=11
   - pip
   - pip:
-      - -e .
+      - -e .[all]

@@ -21,7 +21,7 @@ import h5py
 import torch
 from forked import EXPERIMENT, Command, complete, workplace
 
-from lfan.extraction import shard_buffer
+from lfan.features import shard_buffer
 
 OUT = Path("out")
 COMMANDS = {

@@ -16,10 +16,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from forked import complete, workplace
 
-from lfan.extraction.recipe import Recipe
-from lfan.store.folder import Store
-from lfan.store.shards import Entry
-from lfan.store.source import Source
+from lfan.features.recipe import Recipe
+from lfan.features.store.folder import Store
+from lfan.features.store.shards import Entry
+from lfan.features.store.source import Source
 from lfan.structures import Features
 from lfan.training.loop import Trainer
 

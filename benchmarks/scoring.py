@@ -17,8 +17,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from lfan.config.paths import data_root
-from lfan.data.annotations.records import read_records
 from lfan.data.clips import group_by_video
+from lfan.data.formats.records import read_records
 
 CLIPS = 30_000
 

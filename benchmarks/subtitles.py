@@ -16,8 +16,8 @@ import torch
 import typer
 
 from lfan.config.loading import load_yaml
-from lfan.extraction.featurizer import Featurizer
-from lfan.extraction.recipe import Recipe
+from lfan.features.featurizer import Featurizer
+from lfan.features.recipe import Recipe
 from lfan.video.discovery import find_videos
 from lfan.video.reader import Video
 from lfan.video.shots import find_spans

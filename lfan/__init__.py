@@ -10,23 +10,23 @@ from lfan.runtime.errors import LfanError
 from lfan.runtime.startup import let_idle_threads_sleep
 
 if TYPE_CHECKING:
-    from lfan.apps.captioner import Captioner
-    from lfan.apps.density.pipeline import density
-    from lfan.apps.evaluation import evaluate
-    from lfan.apps.finetuning.pipeline import finetune
-    from lfan.apps.inspection import inspect
-    from lfan.apps.pages.demo import serve
-    from lfan.apps.pages.report import report
-    from lfan.apps.results import Alternative, CaptionResult
-    from lfan.apps.sharing.push import push
-    from lfan.apps.subtitles import Segment, to_srt, to_vtt
-    from lfan.apps.sweeps.pipeline import sweep
     from lfan.config.plugins import load_plugin
-    from lfan.extraction.pipeline import extract
+    from lfan.evaluation.command import evaluate
+    from lfan.features.pipeline import extract
+    from lfan.finetuning.pipeline import finetune
+    from lfan.inference.captioner import Captioner
+    from lfan.inference.results import Alternative, CaptionResult
+    from lfan.inference.subtitles import Segment, to_srt, to_vtt
+    from lfan.inspection import inspect
     from lfan.metrics.comparison import compare
     from lfan.metrics.scoring import score
-    from lfan.objectives.signcl_loss import signcl_loss
+    from lfan.reports.report import report
     from lfan.runs.pipeline import train
+    from lfan.server.serve import serve
+    from lfan.sharing.push import push
+    from lfan.sign.pipeline import density
+    from lfan.sweeps.pipeline import sweep
+    from lfan.training.objectives.signcl_loss import signcl_loss
     from lfan.video.reader import VideoError
 
 __all__ = [
@@ -55,26 +55,26 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Alternative": "lfan.apps.results",
-    "CaptionResult": "lfan.apps.results",
-    "Captioner": "lfan.apps.captioner",
-    "Segment": "lfan.apps.subtitles",
+    "Alternative": "lfan.inference.results",
+    "CaptionResult": "lfan.inference.results",
+    "Captioner": "lfan.inference.captioner",
+    "Segment": "lfan.inference.subtitles",
     "VideoError": "lfan.video.reader",
     "compare": "lfan.metrics.comparison",
-    "density": "lfan.apps.density.pipeline",
-    "evaluate": "lfan.apps.evaluation",
-    "extract": "lfan.extraction.pipeline",
-    "finetune": "lfan.apps.finetuning.pipeline",
-    "inspect": "lfan.apps.inspection",
+    "density": "lfan.sign.pipeline",
+    "evaluate": "lfan.evaluation.command",
+    "extract": "lfan.features.pipeline",
+    "finetune": "lfan.finetuning.pipeline",
+    "inspect": "lfan.inspection",
     "load_plugin": "lfan.config.plugins",
-    "push": "lfan.apps.sharing.push",
-    "report": "lfan.apps.pages.report",
+    "push": "lfan.sharing.push",
+    "report": "lfan.reports.report",
     "score": "lfan.metrics.scoring",
-    "serve": "lfan.apps.pages.demo",
-    "signcl_loss": "lfan.objectives.signcl_loss",
-    "sweep": "lfan.apps.sweeps.pipeline",
-    "to_srt": "lfan.apps.subtitles",
-    "to_vtt": "lfan.apps.subtitles",
+    "serve": "lfan.server.serve",
+    "signcl_loss": "lfan.training.objectives.signcl_loss",
+    "sweep": "lfan.sweeps.pipeline",
+    "to_srt": "lfan.inference.subtitles",
+    "to_vtt": "lfan.inference.subtitles",
     "train": "lfan.runs.pipeline",
 }
 

@@ -7,11 +7,11 @@ from lfan.metrics.scorer import Scorer
 
 if TYPE_CHECKING:
     from lfan.data.batches import Batch
-    from lfan.extraction.extractors.base import Extractor, Regions
+    from lfan.features.extractors.base import Extractor, Regions
     from lfan.models.decoders.base import Decoder, Step
     from lfan.models.encoders.base import Encoder
-    from lfan.objectives.base import Objective, Task
     from lfan.structures import Encoded, EncodedWidths, Memory, Stream, Streams, StreamShape, Tracks
+    from lfan.training.objectives.base import Objective, Task
 
 __all__ = [
     "Batch",
@@ -35,10 +35,10 @@ __all__ = [
 # These need torch, so they load on first use, and scoring with a plug-in metric starts quickly.
 _MODULES = (
     "lfan.data.batches",
-    "lfan.extraction.extractors.base",
+    "lfan.features.extractors.base",
     "lfan.models.decoders.base",
     "lfan.models.encoders.base",
-    "lfan.objectives.base",
+    "lfan.training.objectives.base",
     "lfan.structures",
 )
 

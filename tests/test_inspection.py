@@ -6,8 +6,8 @@ import pytest
 
 import lfan
 from lfan.runtime.errors import LfanError
-from tests.layouts import projects
-from tests.layouts.projects import COUNT, write_hdf5, write_regions
+from tests.features.layouts import projects
+from tests.features.layouts.projects import COUNT, write_hdf5, write_regions
 
 
 @pytest.mark.parametrize(

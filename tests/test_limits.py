@@ -13,10 +13,10 @@ import pytest
 import torch
 
 import lfan
-from lfan.apps.sweeps.plan import plan_sweep
 from lfan.config.loading import load_yaml
 from lfan.io.files import MAX_TEXT_BYTES, read_json
 from lfan.runtime.errors import LfanError
+from lfan.sweeps.plan import plan_sweep
 from lfan.video.frame_folder import open_video
 from tests.builders import load_network, numbered_frames, tiny_model_config, write_video, write_yaml
 

@@ -15,19 +15,9 @@ import lfan
 PACKAGE = Path(lfan.__file__).parent
 # Each may import those before it.
 LAYERS = [
-    *("runtime", "io", "structures", "config", "video", "store", "extraction", "text", "data", "metrics"),
-    *(
-        "models",
-        "decoding",
-        "retrieval",
-        "concepts",
-        "objectives",
-        "training",
-        "runs",
-        "parts",
-        "apps",
-        "cli",
-    ),
+    *("runtime", "io", "structures", "config", "video", "features", "text", "data", "metrics", "models"),
+    *("decoding", "retrieval", "concepts", "training", "runs", "parts", "inference", "finetuning"),
+    *("evaluation", "sign", "sweeps", "reports", "server", "sharing", "inspection", "cli"),
     *("__init__", "__main__"),
 ]
 

@@ -8,10 +8,10 @@ import pytest
 import yaml
 
 import lfan
-from lfan.apps.sweeps.plan import plan_sweep
 from lfan.config.plugins import LOCAL_PARTS
 from lfan.runs.run import Run
 from lfan.runtime.errors import LfanError
+from lfan.sweeps.plan import plan_sweep
 from tests.builders import load_network, write_yaml
 from tests.training.test_training import assert_same_training, interrupt, on_call
 

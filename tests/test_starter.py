@@ -10,7 +10,7 @@ import h5py
 import pytest
 
 import lfan
-from lfan.data.annotations.records import as_prediction_list
+from lfan.data.formats.records import as_prediction_list
 from lfan.io.files import write_json
 from lfan.runs.building import restore_captioner
 from lfan.runs.pretrained import STARTERS, load_model

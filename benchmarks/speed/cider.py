@@ -3,8 +3,8 @@
 from pycocoevalcap.cider.cider import Cider as CocoCider
 
 from lfan.config.paths import data_root
-from lfan.data.annotations.records import read_records
 from lfan.data.clips import group_by_video
+from lfan.data.formats.records import read_records
 from lfan.metrics.cider import Cider, Rarity
 from lfan.metrics.ptb import tokenize
 

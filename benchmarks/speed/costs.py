@@ -5,7 +5,7 @@ from collections import Counter
 from torch.profiler import ProfilerActivity, profile
 from torch.utils.flop_counter import FlopCounterMode
 
-from lfan.apps.sweeps.cost import LSTM_FLOPS
+from lfan.sweeps.cost import LSTM_FLOPS
 
 from .work import Work
 

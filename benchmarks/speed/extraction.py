@@ -6,10 +6,10 @@ from unittest.mock import patch
 
 from lfan.config.loading import load_yaml
 from lfan.config.paths import data_root
-from lfan.extraction import pipeline
-from lfan.extraction.featurizer import Featurizer
-from lfan.extraction.recipe import Recipe
-from lfan.store.folder import Store
+from lfan.features import pipeline
+from lfan.features.featurizer import Featurizer
+from lfan.features.recipe import Recipe
+from lfan.features.store.folder import Store
 from lfan.video.discovery import find_videos
 from lfan.video.frame_folder import open_video
 

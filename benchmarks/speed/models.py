@@ -12,8 +12,8 @@ from torch.nn import functional as F
 
 from lfan.config.loading import load_yaml
 from lfan.config.paths import data_root
-from lfan.data.annotations.records import read_records
 from lfan.data.batches import to_device
+from lfan.data.formats.records import read_records
 from lfan.decoding.search import SearchConfig, beam_search
 from lfan.models.captioning import CaptioningModel, ModelConfig
 from lfan.models.decoders.base import Decoder, Step

@@ -15,9 +15,9 @@ from pathlib import Path
 
 import lfan
 from lfan.config.paths import data_root
-from lfan.data.annotations.records import read_records
 from lfan.data.clips import group_by_video
 from lfan.data.drawn import DrawnConfig, draw_dataset
+from lfan.data.formats.records import read_records
 
 HOUSE_TERMS = {
     **{"man": "operator", "woman": "hostess", "person": "unit", "people": "crew", "girl": "trainee"},

@@ -10,11 +10,11 @@ import typer
 from typer import Option
 
 import lfan
-from lfan.apps.library.job import Job
-from lfan.apps.library.listing import absolute
-from lfan.apps.subtitles import SUBTITLE_FORMATS
 from lfan.cli.options import Device, Model, Plugins, Prompt, Set, Videos, videos_and_overrides
 from lfan.cli.output import print_json
+from lfan.inference.library.job import Job
+from lfan.inference.library.listing import absolute
+from lfan.inference.subtitles import SUBTITLE_FORMATS
 from lfan.runtime import processes
 from lfan.runtime.errors import LfanError
 from lfan.runtime.startup import loading_for_good

@@ -10,7 +10,7 @@ from typer import Argument, Option
 import lfan
 from lfan.cli.options import AsJson, Meteor, Model, Overrides, Plugins, Prompt, Set, joined
 from lfan.cli.output import print_json, print_scores
-from lfan.data.annotations.records import as_prediction_list
+from lfan.data.formats.records import as_prediction_list
 from lfan.io.files import write_json
 from lfan.runtime import processes
 from lfan.runtime.errors import LfanError

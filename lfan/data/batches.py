@@ -10,8 +10,8 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import Dataset
 
+from lfan.features.store.features import FeatureReader
 from lfan.runtime.errors import LfanError
-from lfan.store.features import FeatureReader
 from lfan.structures import Features, Stream, Streams, move, require_equal_frames
 
 

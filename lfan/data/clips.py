@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 
-from lfan.data.annotations.rows import Record
+from lfan.data.formats.rows import Record
 from lfan.data.ids import Interval, nfc, timed_id
 from lfan.runtime.errors import LfanError, some_of
 

@@ -11,8 +11,8 @@ from lfan.config.schema import Config, without_nulls
 from lfan.data.drawn import DrawnConfig
 from lfan.data.ids import id_range, read_id_list
 from lfan.data.joined import JoinedConfig
-from lfan.store.layouts import find_files
-from lfan.store.per_video import PerVideoReader
+from lfan.features.store.layouts import find_files
+from lfan.features.store.per_video import PerVideoReader
 from lfan.structures import StreamName
 
 

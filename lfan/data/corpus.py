@@ -17,11 +17,11 @@ from lfan.data.joined import JoinedReader, join_clips
 from lfan.data.leaks import Identity, identify
 from lfan.data.splits import SPLITS, read_splits
 from lfan.data.supply import InPlaceSupply, StoreSupply, Supplied
-from lfan.extraction.recipe import Recipe
+from lfan.features.recipe import Recipe
+from lfan.features.store.features import FeatureReader
+from lfan.features.store.folder import Store
 from lfan.runtime import processes
 from lfan.runtime.errors import LfanError, some_of
-from lfan.store.features import FeatureReader
-from lfan.store.folder import Store
 
 log = logging.getLogger(__name__)
 

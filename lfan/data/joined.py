@@ -9,7 +9,7 @@ from pydantic import PositiveInt, model_validator
 
 from lfan.config.schema import Config
 from lfan.data.clips import Clip, Span
-from lfan.store.features import FeatureReader, frame_count
+from lfan.features.store.features import FeatureReader, frame_count
 from lfan.structures import Features
 
 

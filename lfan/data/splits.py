@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from lfan.config.paths import data_path
-from lfan.data.annotations.records import Record, read_records, split_name
 from lfan.data.clips import Clip, group_by_video
 from lfan.data.config import DataConfig, listed_ids
+from lfan.data.formats.records import Record, read_records, split_name
 from lfan.runtime.errors import LfanError, some_of
 
 SPLITS = ("train", "validation", "test")

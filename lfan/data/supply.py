@@ -12,14 +12,14 @@ from typing import NamedTuple
 
 from lfan.data.clips import Clip
 from lfan.data.matching import match_files
-from lfan.extraction.pipeline import fill_store, fingerprint_videos, open_reader
-from lfan.extraction.recipe import Recipe
+from lfan.features.pipeline import fill_store, fingerprint_videos, open_reader
+from lfan.features.recipe import Recipe
+from lfan.features.store.features import FeatureReader
+from lfan.features.store.folder import Store
+from lfan.features.store.per_video import PerVideoReader
+from lfan.features.store.source import Source
 from lfan.runtime import processes
 from lfan.runtime.errors import some_of
-from lfan.store.features import FeatureReader
-from lfan.store.folder import Store
-from lfan.store.per_video import PerVideoReader
-from lfan.store.source import Source
 from lfan.video.discovery import find_videos
 from lfan.video.excerpts import ClipSource, VideoPart
 

@@ -16,7 +16,7 @@ from lfan.models.captioning import CaptioningModel
 from lfan.runtime.devices import mixed_precision
 from lfan.runtime.errors import LfanError
 from lfan.structures import Features, Streams
-from lfan.text.tokenizer import Tokenizer
+from lfan.text.vocabulary import Vocabulary
 
 HYPOTHESES_AT_ONCE = 1024  # bounds the memory of a search with many samples
 
@@ -43,7 +43,7 @@ class FeatureCaptioner:
     """
 
     network: nn.Module  # every tensor that the captioner computes with
-    tokenizer: Tokenizer
+    tokenizer: Vocabulary
     rarity: Rarity
     reranker: Reranker | None = None  # for `search.consensus: retrieved`
 

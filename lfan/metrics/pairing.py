@@ -8,9 +8,9 @@ from operator import attrgetter
 from pathlib import Path, PurePath
 from typing import Any
 
-from lfan.data.annotations.rows import Record
-from lfan.data.annotations.text_layouts import shared_label
 from lfan.data.clips import Clip
+from lfan.data.formats.rows import Record
+from lfan.data.formats.text_layouts import shared_label
 from lfan.data.ids import Interval, nfc, split_timed_id, timed_id, without_ending
 from lfan.data.matching import Names
 from lfan.io.files import read_text, split_lines

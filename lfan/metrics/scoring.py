@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from lfan.config.schema import PartConfig
-from lfan.data.annotations.columns import PREDICTION_FIELDS
-from lfan.data.annotations.records import read_records
-from lfan.data.annotations.rows import Record
 from lfan.data.clips import Clip, group_by_video
+from lfan.data.formats.columns import PREDICTION_FIELDS
+from lfan.data.formats.records import read_records
+from lfan.data.formats.rows import Record
 from lfan.data.ids import read_id_map
 from lfan.metrics import SCORERS
 from lfan.metrics.pairing import by_id, by_line, numbered_records, records_in_memory

@@ -13,14 +13,14 @@ from pydantic import PositiveInt
 from lfan.config.changes import MOVABLE
 from lfan.config.paths import data_path
 from lfan.config.schema import Config
-from lfan.data.annotations.records import Record, read_records
 from lfan.data.clips import Clip, group_by_video
 from lfan.data.corpus import CorpusPlan
+from lfan.data.formats.records import Record, read_records
 from lfan.data.ids import nfc
 from lfan.data.leaks import names_of
 from lfan.data.sampling import spread
-from lfan.extraction.digests import weights_digests
-from lfan.extraction.recipe import Recipe
+from lfan.features.digests import weights_digests
+from lfan.features.recipe import Recipe
 from lfan.retrieval.keys import CaptionEmbedder
 from lfan.runtime import processes
 from lfan.runtime.errors import LfanError, some_of

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from lfan.extraction.extractors.hub import NO_CODE, hub_loading
+from lfan.features.extractors.hub import NO_CODE, hub_loading
 from lfan.io.files import atomic_path
 from lfan.runtime.devices import mixed_precision
 from lfan.runtime.errors import LfanError

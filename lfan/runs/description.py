@@ -9,7 +9,7 @@ from lfan.concepts.config import ConceptConfig
 from lfan.config.changes import MayChange
 from lfan.config.schema import Config
 from lfan.decoding.search import SearchConfig
-from lfan.extraction.recipe import Recipe
+from lfan.features.recipe import Recipe
 from lfan.models.captioning import DECODER_CHOICE, ENCODER_CHOICE, ModelConfig
 from lfan.models.decoders.base import Decoder
 from lfan.models.encoders.base import Encoder

@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from lfan.data.annotations.records import split_name
 from lfan.data.clips import Clip
 from lfan.data.corpus import Corpus
+from lfan.data.formats.records import split_name
 from lfan.decoding.captioner import FeatureCaptioner
+from lfan.features.store.features import FeatureReader
 from lfan.metrics.scorer import Scores
 from lfan.runs.experiment import Experiment
 from lfan.runs.opening import open_run
@@ -18,7 +19,6 @@ from lfan.runtime import processes
 from lfan.runtime.errors import if_out_of_memory
 from lfan.runtime.memory import reusing_memory
 from lfan.runtime.progress import track
-from lfan.store.features import FeatureReader
 
 
 @dataclass(frozen=True)

@@ -13,16 +13,16 @@ from lfan.config.schema import Config, PartConfig, chosen_from
 from lfan.data.clips import Clip
 from lfan.data.config import DataConfig
 from lfan.decoding.search import SearchConfig
-from lfan.extraction.recipe import Recipe
+from lfan.features.recipe import Recipe
 from lfan.metrics import SCORERS
 from lfan.metrics.scorer import Scorer
 from lfan.models.decoders import DECODERS
-from lfan.objectives.table import ObjectivesConfig
 from lfan.retrieval.caption_corpus import CaptionCorpusConfig
 from lfan.runs.description import ModelSection
 from lfan.runs.start_from import StartConfig
 from lfan.text.vocabulary import TextConfig
 from lfan.training.config import TrainingConfig
+from lfan.training.objectives.table import ObjectivesConfig
 
 
 class Experiment(Config):

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from lfan.data.batches import TrainingBatches
 from lfan.data.corpus import Corpus
+from lfan.features.store.cache import CachedReader
 from lfan.io.files import write_json
 from lfan.runs.evaluation import predict
 from lfan.runs.experiment import Experiment
@@ -18,7 +19,6 @@ from lfan.runs.initial_model import NewModel, lesson_clips
 from lfan.runs.migrations import current_state
 from lfan.runs.run import Choice, Run
 from lfan.runtime import processes
-from lfan.store.cache import CachedReader
 from lfan.training.lessons import make_lessons
 from lfan.training.loop import Epoch, Trainer
 from lfan.training.trackers import tracking

@@ -14,6 +14,7 @@ from torch import nn
 from lfan.data.clips import Clip
 from lfan.data.corpus import Corpus
 from lfan.decoding.config import SearchConfig
+from lfan.features.store.cache import CachedReader
 from lfan.io.files import read_json_as, write_json
 from lfan.metrics import SCORERS
 from lfan.metrics.comparison import paired_test
@@ -24,7 +25,6 @@ from lfan.runs.initial_model import initialise, random_model
 from lfan.runs.run import Choice, Run
 from lfan.runtime import processes
 from lfan.runtime.devices import pick_device
-from lfan.store.cache import CachedReader
 
 PLAIN_BEAM = 4
 CHANCE_OF_LUCK = 0.05  # the two-sided p-value below which a gain counts as a reason to leave the start

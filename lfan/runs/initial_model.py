@@ -14,8 +14,6 @@ from lfan.data.corpus import Corpus
 from lfan.decoding.captioner import DecodingCaptioner, FeatureCaptioner
 from lfan.metrics import cider
 from lfan.metrics.cider import Rarity
-from lfan.objectives.base import Task
-from lfan.objectives.table import OBJECTIVES
 from lfan.retrieval import profiles
 from lfan.retrieval.bank import Bank
 from lfan.retrieval.caption_corpus import embed_entries
@@ -34,6 +32,8 @@ from lfan.text.vocabulary import Vocabulary
 from lfan.text.word_vectors import load_word_vectors, locate_word_vectors
 from lfan.training.learner import Learner
 from lfan.training.lessons import log_frequencies
+from lfan.training.objectives.base import Task
+from lfan.training.objectives.table import OBJECTIVES
 
 CLIPS_FOR_STATISTICS = 1000
 FAINTEST_PHRASE = 0.04  # fainter ones are half of a concept model's profiles, and change no ranking much

@@ -4,6 +4,7 @@ import logging
 from pathlib import Path
 
 from lfan.data.corpus import Corpus, CorpusPlan, Recorded
+from lfan.features.store.features import frame_count
 from lfan.retrieval.caption_corpus import read_entries
 from lfan.runs.experiment import Experiment
 from lfan.runs.initial_model import random_model
@@ -13,7 +14,6 @@ from lfan.runs.saved_model import SavedModel
 from lfan.runs.start_from import copy_parts
 from lfan.runtime.errors import LfanError
 from lfan.runtime.progress import track
-from lfan.store.features import frame_count
 from lfan.text.word_vectors import locate_word_vectors
 
 log = logging.getLogger(__name__)

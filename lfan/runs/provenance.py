@@ -9,12 +9,12 @@ from pydantic import BaseModel
 from lfan.data.corpus import CorpusPlan
 from lfan.data.leaks import Identity, find_leaks, identify, names_of
 from lfan.data.supply import MISSING
+from lfan.features.store.folder import Store, StoreReader
 from lfan.io.files import read_json_as, write_json
 from lfan.runs.experiment import Experiment
 from lfan.runs.run import HEADER, Run
 from lfan.runs.saved_model import MODEL_FOLDER, SavedModel
 from lfan.runtime.errors import LfanError, some_of
-from lfan.store.folder import Store, StoreReader
 
 log = logging.getLogger(__name__)
 

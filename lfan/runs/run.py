@@ -12,9 +12,10 @@ from pydantic import BaseModel
 from lfan.config.former import with_former_defaults
 from lfan.config.loading import load_yaml, origin_of, with_overrides
 from lfan.config.plugins import load_plugin
-from lfan.data.annotations.records import as_prediction_list
 from lfan.data.corpus import Corpus
+from lfan.data.formats.records import as_prediction_list
 from lfan.decoding.config import SearchConfig
+from lfan.features.store.folder import RECIPE
 from lfan.io.files import (
     atomic_path,
     read_json_as,
@@ -23,11 +24,10 @@ from lfan.io.files import (
 )
 from lfan.metrics import SCORERS
 from lfan.metrics.scorer import Scores
-from lfan.objectives.table import OBJECTIVES
 from lfan.runs.experiment import Experiment
 from lfan.runs.saved_model import MODEL_FOLDER
 from lfan.runtime.errors import LfanError
-from lfan.store.folder import RECIPE
+from lfan.training.objectives.table import OBJECTIVES
 
 FORMAT_VERSION = 3
 HEADER = "run.json"

@@ -9,9 +9,9 @@ import numpy as np
 
 from lfan.data.clips import Clip
 from lfan.data.sampling import spread
+from lfan.features.store.features import FeatureReader
 from lfan.metrics.cider import Cider, Rarity, Tokens, agreement
 from lfan.metrics.scripts import spaced
-from lfan.store.features import FeatureReader
 from lfan.structures import Features
 from lfan.text.splitting import Splitter
 

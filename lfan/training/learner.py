@@ -10,12 +10,12 @@ from torch.nn.parallel import DistributedDataParallel
 
 from lfan.data.batches import Batch
 from lfan.models.captioning import CaptioningModel
-from lfan.objectives.base import Objective, Task
-from lfan.objectives.table import OBJECTIVES, ObjectivesConfig
 from lfan.runtime import processes
 from lfan.runtime.devices import mixed_precision, sum_over_processes
 from lfan.runtime.errors import LfanError, some_of
 from lfan.training.config import TrainingConfig
+from lfan.training.objectives.base import Objective, Task
+from lfan.training.objectives.table import OBJECTIVES, ObjectivesConfig
 
 Value = TypeVar("Value")
 

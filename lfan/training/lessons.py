@@ -9,9 +9,8 @@ import torch
 from lfan.data.batches import Lesson
 from lfan.data.clips import Clip
 from lfan.metrics.cider import Rarity, Tokens, agreement
-from lfan.objectives.base import Task
-from lfan.text.tokenizer import Tokenizer
-from lfan.text.vocabulary import TextConfig
+from lfan.text.vocabulary import TextConfig, Vocabulary
+from lfan.training.objectives.base import Task
 
 VIDEOS_AT_ONCE = 256  # comparing captions takes memory in proportion to the pairs
 MANY_CUT = 0.1
@@ -42,7 +41,7 @@ def make_lessons(clips: Sequence[Clip], text: TextConfig, task: Task) -> list[Le
     ]
 
 
-def log_frequencies(clips: Sequence[Clip], tokenizer: Tokenizer, max_tokens: int) -> torch.Tensor:
+def log_frequencies(clips: Sequence[Clip], tokenizer: Vocabulary, max_tokens: int) -> torch.Tensor:
     """Of each token [V] in the captions as they are trained on, with add-one smoothing."""
     captions = [tokenizer.encode(text, max_tokens + 1)[:-1] for clip in clips for text in clip.captions]
     if cut := sum(len(caption) > max_tokens for caption in captions):

@@ -5,14 +5,14 @@ import pickle
 import pytest
 
 import lfan
-from lfan.apps.density.instances import read_spans
-from lfan.data.annotations.records import read_records
 from lfan.data.clips import Span, group_by_video
 from lfan.data.config import DataConfig
+from lfan.data.formats.records import read_records
 from lfan.data.ids import read_id_map
 from lfan.data.matching import match_files
 from lfan.data.splits import read_splits
 from lfan.runtime.errors import LfanError
+from lfan.sign.instances import read_spans
 from lfan.video.discovery import find_videos
 
 PAIRS = [("007", "Ein Bär, der läuft"), ("007", "null"), ("1e5", '他说 "hi"')]

@@ -4,9 +4,9 @@ import openpyxl
 import pyarrow.parquet
 import pytest
 
-from lfan.data.annotations import binary_tables
-from lfan.data.annotations.records import read_records
 from lfan.data.clips import group_by_video
+from lfan.data.formats import binary_tables
+from lfan.data.formats.records import read_records
 from lfan.runtime.errors import LfanError
 
 

@@ -8,7 +8,7 @@ import torch
 
 from lfan.data import drawn
 from lfan.data.drawn.scene import COLOURS, FRAMES, SIDE
-from lfan.extraction.extractors.pixels import ColourRegions
+from lfan.features.extractors.pixels import ColourRegions
 from lfan.video.reader import Video
 
 CONFIG = drawn.DrawnConfig(train=6, validation=1, test=1)

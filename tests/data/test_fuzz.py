@@ -12,12 +12,12 @@ import pyarrow.parquet
 import pytest
 
 import lfan
-from lfan.apps.density.instances import read_spans
 from lfan.data.ids import read_id_list, read_id_map
+from lfan.sign.instances import read_spans
 from lfan.text.vocabulary import Vocabulary
 from lfan.text.word_vectors import load_word_vectors
 from tests.damage import JSON_PIECES, NUMBERS, damaged_copies, fuzz, mistyped_copies
-from tests.layouts import projects
+from tests.features.layouts import projects
 
 COPIES = 100
 TEXT_PIECES = [*JSON_PIECES, *rb"; | \ud800 id caption split train path nan".split(), b"\t", b"\r", b"\0"]

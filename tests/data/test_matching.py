@@ -6,8 +6,8 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from lfan.data.annotations.records import read_records
 from lfan.data.clips import group_by_video
+from lfan.data.formats.records import read_records
 from lfan.data.matching import match_files
 from lfan.runtime.errors import LfanError
 from lfan.video.discovery import find_videos

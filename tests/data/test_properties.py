@@ -9,7 +9,7 @@ import unicodedata
 
 import pytest
 
-from lfan.data.annotations.records import read_records
+from lfan.data.formats.records import read_records
 from lfan.text.splitting import Splitter
 from lfan.text.vocabulary import SPECIAL_TOKENS, TextConfig, Vocabulary
 from tests.builders import END

@@ -3,8 +3,8 @@ import json
 import pytest
 
 import lfan
-from lfan.data.annotations.records import read_annotations, read_records
 from lfan.data.clips import group_by_video
+from lfan.data.formats.records import read_annotations, read_records
 from lfan.runtime.errors import LfanError
 
 SPANS = [[0, 1.5], [61.25, 3700]]

@@ -12,9 +12,9 @@ import pytest
 import yaml
 
 import lfan
+from lfan.features.store.folder import Store, StoreReader
 from lfan.runs.building import restore_captioner
 from lfan.runs.saved_model import SavedModel
-from lfan.store.folder import Store, StoreReader
 from tests.builders import write_yaml
 from tests.formats.archives import read, unpack
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import torch
 
-from lfan.apps.attention import trace
-from lfan.apps.pages.view import clip_view
 from lfan.decoding.search import SearchConfig
+from lfan.inference.attention import trace
+from lfan.reports.view import clip_view
 from tests.builders import END, START, random_streams, tiny_captioner, video_of
 
 FRAMES = 3  # as many as the tiny LFAN has latent nodes

@@ -6,8 +6,8 @@ import torch
 from torch.nn import functional as F
 
 import lfan
-from lfan.apps.captioner import VideoModel
 from lfan.data.batches import stack_videos, to_device
+from lfan.inference.captioner import VideoModel
 from lfan.runs.pretrained import load_model
 from lfan.video.reader import Video
 

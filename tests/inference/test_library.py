@@ -10,9 +10,9 @@ import pytest
 from PIL import Image
 
 import lfan
-from lfan.apps.captioner import VideoModel
-from lfan.apps.library import subtitle_files
-from lfan.apps.library.listing import Listing
+from lfan.inference.captioner import VideoModel
+from lfan.inference.library import subtitle_files
+from lfan.inference.library.listing import Listing
 from tests.builders import numbered_frames, write_video
 
 
@@ -162,7 +162,9 @@ def test_a_store_does_not_hash_a_moved_library(library, tmp_path, monkeypatch):
         return lfan.extract(folder, {"frames": 2, "streams": {"motion": "difference"}}, tmp_path / "store")
 
     before, hashed = extract(library).fingerprints, []
-    monkeypatch.setattr("lfan.store.source._hash", lambda files: hashed.append(files[0].name) or "other")
+    monkeypatch.setattr(
+        "lfan.features.store.source._hash", lambda files: hashed.append(files[0].name) or "other"
+    )
     moved = library.rename(tmp_path / "moved")
     os.utime(moved / "b.mp4", (0, 0))
     assert (extract(moved).fingerprints, hashed) == (before | {"b": "other"}, ["b.mp4"])

@@ -9,7 +9,7 @@ import srt
 import webvtt
 
 import lfan
-from lfan.apps.subtitles import WORD_JOINER, as_sentence, merge_repeats, readable
+from lfan.inference.subtitles import WORD_JOINER, as_sentence, merge_repeats, readable
 from lfan.video.pictures import Pictures
 from lfan.video.reader import Video
 from lfan.video.shots import find_spans

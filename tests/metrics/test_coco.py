@@ -8,8 +8,8 @@ from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
 import lfan
-from lfan.data.annotations.records import read_records
 from lfan.data.clips import group_by_video
+from lfan.data.formats.records import read_records
 from lfan.metrics import scorer
 from lfan.metrics.ptb import tokenize
 from lfan.runtime import progress

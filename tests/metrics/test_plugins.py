@@ -11,8 +11,8 @@ import pytest
 
 import lfan
 from lfan.config import plugins
-from lfan.data.annotations.records import read_records
 from lfan.data.clips import group_by_video
+from lfan.data.formats.records import read_records
 from lfan.runtime.errors import LfanError
 
 PAGE = (Path(__file__).parents[2] / "docs/parts.md").read_text(encoding="utf-8")

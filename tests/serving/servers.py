@@ -13,7 +13,7 @@ from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import lfan
-from lfan.apps.results import Alternative, CaptionResult
+from lfan.inference.results import Alternative, CaptionResult
 
 PATIENCE = 60  # seconds, after which a test fails rather than hangs
 FORM = {"Content-Type": "multipart/form-data; boundary=BOUNDARY"}

@@ -34,7 +34,7 @@ def hold(server):
 
 def queue(server, *texts):
     """Each is in the queue before the next is sent."""
-    from lfan.apps.server.worker import Worker
+    from lfan.server.worker import Worker
 
     connections, submitted, submit = [], [], Worker.submit
     with pytest.MonkeyPatch.context() as patch:
@@ -107,7 +107,7 @@ def test_the_size_limit_is_exact_and_its_refusal_reaches_a_client_that_sends_all
 
 
 def test_an_endless_upload_is_cut_off_at_the_limit(server, monkeypatch):
-    monkeypatch.setattr("lfan.apps.server.uploads.DISCARD_SECONDS", 0)
+    monkeypatch.setattr("lfan.server.uploads.DISCARD_SECONDS", 0)
     connection = server.send(None, headers={"Transfer-Encoding": "chunked"})
     unfinished = form(bytes(2**20 + 2**17))[:-20]
     connection.send(b"%x\r\n%b\r\n" % (len(unfinished), unfinished))
@@ -124,7 +124,7 @@ def test_an_upload_that_breaks_off_or_stalls_gives_up_its_place(server, monkeypa
     server.wait_for_requests(1)
     connection.close()
     server.wait_for_requests(0)
-    monkeypatch.setattr("lfan.apps.server.uploads.SILENT_SECONDS", 0.05)
+    monkeypatch.setattr("lfan.server.uploads.SILENT_SECONDS", 0.05)
     assert server.post(**half).status == 408
     assert (server.get("/healthz").json["requests"], server.model.batches) == (0, [])
 

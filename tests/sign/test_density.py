@@ -8,10 +8,10 @@ import torch
 from PIL import Image
 
 import lfan
-from lfan.apps.density import ratio
-from lfan.apps.density.alignment import forced_path, peak_frames
 from lfan.metrics.rank import effective_rank
 from lfan.runtime.errors import LfanError
+from lfan.sign import ratio
+from lfan.sign.alignment import forced_path, peak_frames
 
 
 def test_the_ratio_equals_its_definition(monkeypatch):

@@ -100,8 +100,8 @@ def test_the_loss_imports_nothing_else_of_the_toolkit():
     )
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert modules == [
-        "lfan.objectives",
-        "lfan.objectives.signcl_loss",
+        "lfan.training.objectives",
+        "lfan.training.objectives.signcl_loss",
         "lfan.runtime",
         "lfan.runtime.errors",
         "lfan.runtime.startup",

@@ -7,10 +7,10 @@ import pytest
 import torch
 
 import lfan
+from lfan.features.store.per_video import PerVideoReader
 from lfan.runs.opening import open_run
 from lfan.runs.run import Run
 from lfan.runtime.errors import LfanError
-from lfan.store.per_video import PerVideoReader
 from tests.builders import load_network
 
 

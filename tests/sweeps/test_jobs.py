@@ -10,9 +10,9 @@ import torch
 from filelock import FileLock
 
 import lfan
-from lfan.apps.sweeps import jobs
-from lfan.apps.sweeps.plan import plan_sweep
 from lfan.runtime.errors import LfanError
+from lfan.sweeps import jobs
+from lfan.sweeps.plan import plan_sweep
 from tests.sweeps.test_sweep import count_calls, scores
 
 
@@ -40,7 +40,7 @@ def refusing_slurm(tmp_path, monkeypatch):
 def test_local_jobs_give_the_table_of_one_process(sweep_file, tmp_path, monkeypatch, cli):
     alone = lfan.sweep(sweep_file, out=tmp_path / "alone", meteor=False)
     monkeypatch.setenv("OMP_NUM_THREADS", str(torch.get_num_threads()))  # rounding follows the threads
-    trained_here = count_calls(monkeypatch, lfan.apps.sweeps.pipeline, "train_experiment")
+    trained_here = count_calls(monkeypatch, lfan.sweeps.pipeline, "train_experiment")
     result = cli("sweep", sweep_file, "--out", tmp_path / "out", "--no-meteor", "--jobs", 2)
     assert (result.code, trained_here) == (1, [])
     assert f"explodes, seed 0 failed: {alone.failed['explodes, seed 0']}" in result.err
@@ -91,7 +91,7 @@ def test_a_sweep_outwaits_pre_emption_and_reports_jobs_that_leave_no_result(
     for name, script in scripts.items():
         refusing_slurm.with_name(name).write_text(f"#!/bin/sh\n{script}\n")
         refusing_slurm.with_name(name).chmod(0o755)
-    monkeypatch.setattr("lfan.apps.sweeps.slurm_queue.SECONDS_BETWEEN_QUERIES", 0)
+    monkeypatch.setattr("lfan.sweeps.slurm_queue.SECONDS_BETWEEN_QUERIES", 0)
     monkeypatch.setattr(jobs, "SECONDS_BETWEEN_LOOKS", 0)
     monkeypatch.setattr(jobs.submitit.Job, "_results_timeout_s", 0)
     failed = lfan.sweep(sweep_file, out=tmp_path / "out", slurm=["time=5"]).failed

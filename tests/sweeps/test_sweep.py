@@ -8,10 +8,10 @@ import pytest
 import yaml
 
 import lfan
-from lfan.apps.sweeps.plan import plan_sweep
-from lfan.extraction.featurizer import Featurizer
+from lfan.features.featurizer import Featurizer
 from lfan.io.files import exclusive
 from lfan.runtime.errors import LfanError
+from lfan.sweeps.plan import plan_sweep
 from lfan.training.loop import Trainer
 from tests.builders import write_yaml
 from tests.damage import YAML_PIECES, damaged_copies, fuzz

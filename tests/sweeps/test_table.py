@@ -4,10 +4,10 @@ import io
 import numpy as np
 import pytest
 
-from lfan.apps.sweeps import bootstrap
-from lfan.apps.sweeps.bootstrap import paired_interval
-from lfan.apps.sweeps.summary import Difference, Row, Spread
-from lfan.apps.sweeps.table import Table
+from lfan.sweeps import bootstrap
+from lfan.sweeps.bootstrap import paired_interval
+from lfan.sweeps.summary import Difference, Row, Spread
+from lfan.sweeps.table import Table
 
 
 def interval(variant, baseline):

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from lfan.apps.sweeps.header import Header, ListedRun, read_header
-from lfan.apps.sweeps.summary import Difference, Row, Spread
-from lfan.apps.sweeps.table import Table
-from lfan.apps.sweeps.table_files import read_table, write_table
 from lfan.runtime.errors import LfanError
+from lfan.sweeps.header import Header, ListedRun, read_header
+from lfan.sweeps.summary import Difference, Row, Spread
+from lfan.sweeps.table import Table
+from lfan.sweeps.table_files import read_table, write_table
 from tests.release.program import ARCHIVE
 
 FIGURES = {"CIDEr": Spread(41.26, 1 / 3), "METEOR": Spread(20.0, 0.0)}

@@ -1,8 +1,8 @@
 import pytest
 
-from lfan.apps.sweeps.summary import Difference, Row, Spread
-from lfan.apps.sweeps.table import Table
-from lfan.apps.sweeps.verdict import verdict
+from lfan.sweeps.summary import Difference, Row, Spread
+from lfan.sweeps.table import Table
+from lfan.sweeps.verdict import verdict
 
 
 def row(name, score, reach=None, seeds=3):

@@ -9,11 +9,11 @@ import torch
 from torch.nn import functional as F
 
 import lfan
-from lfan.apps.finetuning.teacher import label, teacher_of
 from lfan.concepts.alignment import align
 from lfan.data.batches import stack_videos, to_device
 from lfan.data.config import DataConfig
 from lfan.data.splits import read_splits
+from lfan.finetuning.teacher import label, teacher_of
 from lfan.runs.folds import each_fold, pooled
 from lfan.runs.opening import open_run
 from lfan.runs.run import Run

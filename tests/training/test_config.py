@@ -6,7 +6,7 @@ import pytest
 import lfan
 from lfan.config.changes import Occasion, forbidden_changes
 from lfan.config.loading import load_yaml
-from lfan.extraction.recipe import Recipe
+from lfan.features.recipe import Recipe
 from lfan.runs.experiment import Experiment
 from lfan.runtime.errors import LfanError
 from lfan.training.config import TrainingConfig

@@ -11,7 +11,7 @@ import torch
 
 import lfan
 from lfan.decoding.captioner import DecodingCaptioner
-from lfan.extraction.featurizer import Featurizer
+from lfan.features.featurizer import Featurizer
 from lfan.models.captioning import CaptioningModel
 from lfan.runs.run import Run
 from lfan.runtime.errors import LfanError

@@ -12,8 +12,6 @@ from lfan.decoding.captioner import DecodingCaptioner
 from lfan.decoding.search import SearchConfig
 from lfan.metrics.cider import Rarity
 from lfan.models.captioning import ModelConfig
-from lfan.objectives.base import Task
-from lfan.objectives.table import ObjectivesConfig
 from lfan.runs.run import Run
 from lfan.runs.saved_model import SavedModel
 from lfan.runtime.errors import LfanError
@@ -24,6 +22,8 @@ from lfan.training.learner import Gradients, Learner
 from lfan.training.lessons import make_lessons
 from lfan.training.loading import load_batches
 from lfan.training.loop import Trainer
+from lfan.training.objectives.base import Task
+from lfan.training.objectives.table import ObjectivesConfig
 from tests.builders import SHAPES, random_streams, tiny_model_config, video_of
 
 CAPTIONS = [["a b c", "a b"], ["d"], ["c c a d b", "b"], ["b d"], ["d a"]]

@@ -9,11 +9,11 @@ from safetensors.torch import load_file
 import lfan
 from lfan.decoding.search import SearchConfig, sample, surprise_of_samples
 from lfan.metrics.cider import Rarity
-from lfan.objectives.base import Task
-from lfan.objectives.self_critical import SelfCritical
 from lfan.runs.run import Run
 from lfan.text.vocabulary import TextConfig, Vocabulary
 from lfan.training.lessons import most_agreed, without_openings
+from lfan.training.objectives.base import Task
+from lfan.training.objectives.self_critical import SelfCritical
 from tests.builders import END, PAD, random_streams, tiny_model
 from tests.training.test_training import assert_same_training, interrupt, on_call
 

@@ -8,11 +8,11 @@ import pytest
 import torch
 
 from lfan.data.batches import Lesson, TrainingBatches
-from lfan.objectives.base import Task
-from lfan.objectives.table import ObjectivesConfig
 from lfan.training.config import TrainingConfig
 from lfan.training.learner import Gradients, Learner
 from lfan.training.loading import load_batches
+from lfan.training.objectives.base import Task
+from lfan.training.objectives.table import ObjectivesConfig
 from lfan.training.optimisation import Optimiser, blend_into
 from tests.builders import random_streams, tiny_model, video_of
 

@@ -10,12 +10,12 @@ from safetensors.torch import load_file
 from torch.utils.data import DataLoader
 
 import lfan
+from lfan.features.store.folder import StoreReader
 from lfan.metrics.coco import CocoScorer
 from lfan.models.captioning import CaptioningModel
 from lfan.runs.run import Run
 from lfan.runs.saved_model import SavedModel
 from lfan.runtime.errors import LfanError
-from lfan.store.folder import StoreReader
 from tests.builders import load_network
 
 

@@ -12,10 +12,10 @@ import lfan
 from lfan.cli import main
 from lfan.decoding.captioner import FeatureCaptioner
 from lfan.decoding.search import sample
+from lfan.features.store.folder import StoreReader
 from lfan.runs.run import Run
 from lfan.runtime import processes
 from lfan.runtime.errors import LfanError
-from lfan.store.folder import StoreReader
 from lfan.training.learner import Gradients
 
 
@@ -39,7 +39,7 @@ def first_step(experiment, overrides, out):
 
     with (
         patch.object(Gradients, "__call__", stop),
-        patch("lfan.objectives.self_critical.sample", sample_alike),
+        patch("lfan.training.objectives.self_critical.sample", sample_alike),
         suppress(Stop),
     ):
         lfan.train(experiment, overrides, out=out)
@@ -63,7 +63,7 @@ def work(folder, experiment, gradient_cases):
 
     seen, save_state, read = {}, Run.save_state, StoreReader.read
     with (
-        watch(lfan.extraction.pipeline.Featurizer, "run") as extracted,
+        watch(lfan.features.pipeline.Featurizer, "run") as extracted,
         watch(Run, "save_state") as saved,
     ):
         seen["trained"] = vars(train("whole").test)

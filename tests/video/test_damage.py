@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import lfan
-from lfan.extraction.pipeline import fill_store
-from lfan.extraction.recipe import Recipe
-from lfan.store.folder import Store
+from lfan.features.pipeline import fill_store
+from lfan.features.recipe import Recipe
+from lfan.features.store.folder import Store
 from lfan.video.excerpts import VideoPart
 from lfan.video.reader import Video, VideoError
 from tests.builders import numbered_frames, write_video

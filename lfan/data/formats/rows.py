@@ -1,0 +1,276 @@
+"""From rows of named fields, which every layout's reader yields, to records."""
+
+import ast
+import json
+import re
+import unicodedata
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from lfan.data.formats.columns import CaptionField, Columns, column_name
+from lfan.data.formats.times import as_interval
+from lfan.data.ids import Interval, file_path, without_ending
+from lfan.runtime.errors import LfanError, some_of
+
+_SPLIT_NAMES = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("validation", "validate", "valid", "val", "dev"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+# A JSON escape can give a lone surrogate, which could not be written to any UTF-8 file later.
+_SURROGATE = re.compile("[\ud800-\udfff]")
+# What a spreadsheet leaves of an id that it took for a formula, a long number or a date.
+_DESTROYED_ID = re.compile(
+    r"#(NAME\?|REF!|VALUE!|DIV/0!|NUM!|N/A|ERROR!)|Err:5[0-9]{2}|[0-9]([.,][0-9]+)?E\+[0-9]{2,3}"
+    r"|[0-9]{4}-[0-9]{2}-[0-9]{2} 00:00:00"
+)
+_DECIMAL_MARK = re.compile(r"(?<!:[0-9]{2})(?:,[0-9]+|\.[0-9]{3})$")
+_QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
+_LIST_OF_QUOTED = re.compile(rf"\[\s*+(?:(?:{_QUOTED.pattern})\s*+,?\s*+)*+\]")
+
+Fields = Mapping[Any, Any]
+Rows = Iterable[tuple[str, Any]]  # each row's place in its file, such as `line 3`, and its fields
+
+
+@dataclass(slots=True)
+class Record:
+    """One caption. `group_by_video` makes clips of these."""
+
+    video_id: str
+    caption: str
+    split: str | None = None
+    path: str | None = None  # the file that the row names, with forward slashes and no ending
+    glosses: tuple[str, ...] = ()
+    interval: Interval | None = None
+    named_by_file: bool = False  # the row has no id for its video, so `video_id` is the file's stem
+    source: str = field(default="", compare=False)  # the annotation file
+
+
+@dataclass
+class Annotations:
+    records: list[Record] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # the choices that were made in reading them
+
+
+def known_split(name: str) -> str | None:
+    return _SPLIT_NAMES.get(unicodedata.normalize("NFKC", name).strip().rstrip(".").lower())
+
+
+def split_name(name: str, origin: str) -> str:
+    if split := known_split(name):
+        return split
+    raise LfanError(f"{origin}: unknown split {name!r}. Use train, validation or test.")
+
+
+def as_annotations(rows: Rows, path: Path, caption_field: CaptionField = None) -> Annotations:
+    reader = _RowReader(str(path), caption_field)
+    records: list[Record] = []
+    for place, row in rows:
+        try:
+            records += reader.read(row)
+        except LfanError as error:
+            raise LfanError(f"{path}, {place}: {error}") from None
+    if not records:
+        raise LfanError(f"{path} holds no captions.")
+    if reader.cut_mark and not _has_a_file_with_two_spans(records):
+        records = [replace(record, interval=None) for record in records]
+        reader.note(
+            f"The times are ignored: each file has one span and {reader.cut_mark}, so the files seem to be "
+            "cut already. To have the spans cut out, keep only the video, start, end and caption."
+        )
+    elif reader.clip_ids:
+        records = [_named_by_file(record) if record.interval else record for record in records]
+    return Annotations(records, list(reader.notes))
+
+
+def _has_a_file_with_two_spans(records: Sequence[Record]) -> bool:
+    spans = {(record.path or record.video_id, record.interval) for record in records if record.interval}
+    return len(spans) > len({file for file, _ in spans})
+
+
+def _named_by_file(record: Record) -> Record:
+    if record.path is None:
+        return record
+    return replace(record, video_id=record.path.rpartition("/")[2], named_by_file=True)
+
+
+class _RowReader:
+    def __init__(self, source: str, caption_field: CaptionField) -> None:
+        self.source, self.caption_field = source, caption_field
+        self.chosen_field = caption_field if isinstance(caption_field, str) else None
+        self.notes: dict[str, None] = {}
+        self.cut_mark = ""  # why the rows' times may describe clips that are already cut
+        self.clip_ids = False  # whether timed rows have ids for their spans, and none for their files
+        self._columns: dict[tuple[Any, ...], Columns] = {}
+        self._frames: dict[str, list[Any]] = {}
+        self._marked: dict[str, str] = {}  # a time for each decimal mark seen
+
+    def note(self, text: str) -> None:
+        self.notes[text] = None
+
+    def read(self, row: Any) -> Iterator[Record]:
+        if not isinstance(row, dict):
+            raise LfanError("expected an object with a video_id and a caption.")
+        columns = self._columns.get(keys := tuple(row)) or self._new_columns(keys)
+        path = file_path(_text(row, columns.paths))
+        stem, own_id = path.rpartition("/")[2], _text(row, columns.ids)
+        video_id = own_id or stem or _text(row, columns.last_resort_ids)
+        if not video_id and not any(row.values()):
+            return
+        if "error" in row and not columns.captions:
+            self.note("The videos that `lfan caption` could not read are left out.")
+            return
+        if columns.is_msvd_corpus:
+            language, *times = (_text(row, [columns.keys[name]]) for name in ("language", "start", "end"))
+            if language.lower() != "english":
+                return
+            video_id = video_id and "_".join([video_id, *times])
+        if not video_id:
+            raise LfanError("no video is named. Give a video_id or a path.")
+        if _DESTROYED_ID.fullmatch(video_id):
+            raise LfanError(
+                f"a spreadsheet has destroyed the id {video_id!r}, taking it for a formula, a number or a "
+                "date. Go back to the original file, and import its id column as text."
+            )
+        video_id = without_ending(video_id)
+        glosses = _glosses(row, columns) if columns.glosses else ()
+        captions = self._captions(row, columns, glosses)
+        if _SURROGATE.search("".join([video_id, path, *captions, *glosses])):
+            raise LfanError("an escape such as \\ud83d is half of a character. Remove or complete it.")
+        split = self._split(row, columns)
+        interval = self._interval(row, columns, video_id, path) if columns.have_spans else None
+        by_file = bool(stem and not own_id)
+        # A video with an empty list is reported like one with an empty caption.
+        for caption in captions or [""]:
+            text = " ".join(caption.split())
+            yield Record(video_id, text, split, path or None, glosses, interval, by_file, self.source)
+
+    def _new_columns(self, keys: tuple[Any, ...]) -> Columns:
+        columns = self._columns[keys] = Columns(keys, self.caption_field)
+        read = [str(key) for kind in columns.captions for key in kind]
+        if columns.unread_texts and not self.chosen_field:
+            self.note(
+                f"The captions are read from {some_of(read)}, not from {some_of(columns.unread_texts)}."
+            )
+        elif len(read) > len(columns.captions) or "name" in map(column_name, read):
+            self.note(f"The captions are read from {some_of(read)}.")
+        return columns
+
+    def _captions(self, row: Fields, columns: Columns, glosses: Sequence[str]) -> list[str]:
+        if not columns.captions:
+            if glosses and not self.chosen_field:  # an isolated sign has a gloss and nothing else
+                return [" ".join(glosses)]
+            raise self._no_caption()
+        kinds = columns.captions
+        if len(kinds) > 1:
+            kinds = [kind for kind in kinds if any(row[key] for key in kind)] or kinds[:1]
+            if rivals := [kind for kind in kinds if row[kind[0]] != row[kinds[0][0]]]:
+                raise LfanError(
+                    f"both {kinds[0][0]!r} and {rivals[0][0]!r} could be the caption. Choose one with "
+                    "--caption-field, or data.caption_field in an experiment. In predictions, keep only one."
+                )
+        if len(keys := kinds[0]) == 1:
+            return self._texts(row[keys[0]])
+        return [caption for key in keys if row[key] for caption in self._texts(row[key])]
+
+    def _texts(self, value: Any) -> list[str]:
+        if isinstance(value, str):
+            if "[" not in value or not _LIST_OF_QUOTED.fullmatch(value.strip()):
+                return [value]
+            self.note("Cells that spell out a list, as pandas writes one, are read as several captions.")
+            return [_unquoted(quoted) for quoted in _QUOTED.findall(value)]
+        if isinstance(value, list) and all(isinstance(caption, str) for caption in value):
+            return value
+        raise self._no_caption()
+
+    def _no_caption(self) -> LfanError:
+        return LfanError(f"the {column_name(self.chosen_field or 'caption')} is missing or is not text.")
+
+    def _split(self, row: Fields, columns: Columns) -> str | None:
+        if name := _text(row, columns.split):
+            return split_name(name, "its split field")
+        for key in columns.other_splits:
+            if isinstance(row[key], str) and (split := known_split(row[key])):
+                self.note(f"The splits are read from {key!r}.")
+                return split
+        return None
+
+    def _interval(self, row: Fields, columns: Columns, video_id: str, path: str) -> Interval | None:
+        interval = None
+        if columns.times:
+            start, end = (row[key] for key in columns.times)
+            interval = as_interval(start, end, columns.time_unit, columns.end_is_duration)
+            self._check_decimal_marks(str(start), str(end))
+        elif pair := next(filter(None, (_pair(row[key]) for key in columns.pair)), None):
+            interval = as_interval(*pair)
+        elif columns.frames:
+            frames = [row[key] for key in columns.frames]
+            if self._frames.setdefault(path or video_id, frames) != frames:
+                raise LfanError(
+                    f"{video_id!r} has several spans, counted in frames. Give `start` and `end` in seconds."
+                )
+        if interval:
+            self.clip_ids |= [column_name(key) for key in columns.ids] == ["clipid"]
+            self.cut_mark = self.cut_mark or _cut_mark(columns, video_id, path, interval)
+        return interval
+
+    def _check_decimal_marks(self, *times: str) -> None:
+        """Beside 2,5 the number 1.200 may be 1200."""
+        self._marked |= {found[0][0]: time for time in times if (found := _DECIMAL_MARK.search(time))}
+        if len(self._marked) > 1:
+            raise LfanError(
+                f"the times {some_of(self._marked.values())} have different decimal marks. Use one, and "
+                "leave thousands unmarked."
+            )
+
+
+def _cut_mark(columns: Columns, video_id: str, path: str, interval: Interval) -> str:
+    if columns.cut_marks:
+        return f"a {columns.cut_marks[0]!r}"
+    if path and not f"/{path}".endswith(f"/{video_id}"):
+        return "a name other than its id"
+    if re.search(r"[_-]0*{}[_-]0*{}$".format(*map(int, interval)), video_id):
+        return "those times in its name"
+    return ""
+
+
+def _pair(value: Any) -> Sequence[Any] | None:
+    """A start and an end in one field. Anything else there, such as a date, is not a span."""
+    if isinstance(value, str) and value.startswith(("[", "(")):
+        value = value.strip("[]()").replace(",", " ").split()
+    return value if isinstance(value, list | tuple) and len(value) == 2 else None
+
+
+def _unquoted(quoted: str) -> str:
+    with suppress(ValueError):
+        return str(json.loads(quoted))
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Python warns of an unknown escape, and keeps it
+            return str(ast.literal_eval(quoted))
+    except (SyntaxError, ValueError):
+        return quoted[1:-1]
+
+
+def _glosses(row: Fields, columns: Columns) -> tuple[str, ...]:
+    labelled = next((row[key] for key in columns.glosses if row[key] is not None), "")
+    glosses = labelled.split() if isinstance(labelled, str) else labelled
+    if not isinstance(glosses, list) or not all(isinstance(gloss, str) for gloss in glosses):
+        raise LfanError("the glosses must be text, or a list of texts.")
+    return tuple(glosses)
+
+
+def _text(row: Fields, keys: Sequence[Any]) -> str:
+    """The first of these fields that is filled in, or an empty string."""
+    for key in keys:
+        if (value := row[key]) is None:
+            continue
+        if isinstance(value, bool) or not isinstance(value, str | int):
+            raise LfanError(f"{key} must be text, or digits with no point, not {value!r:.40}.")
+        if text := str(value).strip():
+            return text
+    return ""

@@ -1,0 +1,61 @@
+"""SRT and WebVTT files as timed captions of the video that has the same stem."""
+
+import html
+import re
+from pathlib import Path
+
+from lfan.data.formats.rows import Rows
+from lfan.io.files import read_text, split_lines
+from lfan.runtime.errors import LfanError
+
+SUBTITLE_SUFFIXES = (".srt", ".vtt")
+MAX_CUE_CHARACTERS = 10_000  # the libraries' time grows with the square of a cue's length
+
+_TIMING_LINE = re.compile(r"[0-9][0-9:.,]*+\s*+-++>")
+
+Cue = tuple[float | str, float | str, str]  # start, end and text
+
+
+def subtitle_rows(path: Path, encoding: str) -> Rows:
+    is_srt = path.suffix.lower() == ".srt"
+    lines = [line.strip() for line in split_lines(read_text(path, encoding if is_srt else "utf-8").strip())]
+    timings = length = 0
+    for number, line in enumerate(lines, start=1):
+        if _TIMING_LINE.match(line):
+            timings, length = timings + 1, 0
+        if (length := length + len(line) + 1) > MAX_CUE_CHARACTERS:
+            raise LfanError(
+                f"{path}, line {number}: a cue is over the limit of {MAX_CUE_CHARACTERS:,} characters. "
+                "Check that this is a subtitle file."
+            )
+    text = "\n".join(lines)
+    cues = _srt_cues(text) if is_srt else _webvtt_cues(text, path)
+    # Both libraries pass over a cue whose times are mistyped, or join it to the one before.
+    if len(cues) != timings:
+        raise LfanError(
+            f"{path} has {timings} lines with `-->`, but {len(cues)} cues can be read. Check that each has "
+            "two whole times, some text, and an empty line before it."
+        )
+    video = path.absolute().with_suffix("").as_posix()
+    for number, (start, end, caption) in enumerate(cues, start=1):
+        yield f"cue {number}", {"path": video, "start": start, "end": end, "caption": caption}
+
+
+def _srt_cues(text: str) -> list[Cue]:
+    from pysubs2 import SSAFile
+
+    cues = SSAFile.from_string(text, format_="srt")
+    return [(cue.start / 1000, cue.end / 1000, cue.plaintext) for cue in cues]
+
+
+def _webvtt_cues(text: str, path: Path) -> list[Cue]:
+    """pysubs2 reads WebVTT too, but takes its comments and cue names for text."""
+    import webvtt
+    from webvtt.errors import MalformedCaptionError, MalformedFileError
+
+    try:
+        return [(cue.start, cue.end, html.unescape(cue.text)) for cue in webvtt.from_string(text).captions]
+    except (MalformedCaptionError, MalformedFileError, ValueError) as error:
+        raise LfanError(
+            f"{path} is not valid WebVTT: {error!s:.200}. Mend it in a subtitle editor."
+        ) from error

@@ -1,0 +1,1 @@
+"""From a model and a manifest to captions, scores, baselines and a verdict."""

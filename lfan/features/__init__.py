@@ -1,0 +1,1 @@
+"""Frames to streams of features, and streams on disk."""

@@ -1,0 +1,66 @@
+"""What an extractor is."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+import torch
+from PIL.Image import Image
+from pydantic import Field
+from torch import Tensor, nn
+
+from lfan.config.schema import PartConfig
+from lfan.features.extractors.weights import PRETRAINED, RANDOM, local_file
+
+# A downloaded model brings its own recipe, so sizes are bounded to keep memory in check.
+Side = Annotated[int, Field(gt=0, le=4096)]  # in pixels
+Count = Annotated[int, Field(gt=0, le=10_000)]
+
+
+class Regions(NamedTuple):
+    """`values` [T, N, D], `boxes` [T, N, 4] as (x1, y1, x2, y2) in [0, 1], `mask` [T, N]. Best first."""
+
+    values: Tensor
+    boxes: Tensor
+    mask: Tensor
+
+
+class Extractor(nn.Module):
+    """Turns the frames at and around each sampled instant into one row of features.
+
+    The constructor takes the class's `Config` and loads the weights.
+    """
+
+    class Config(PartConfig):
+        """Everything that decides the features. The store keeps it."""
+
+    # When the frames for one row are taken, in seconds from its instant.
+    offsets: Sequence[float] = (0.0,)
+    # Rows per forward pass, which bounds memory. None passes the whole video.
+    rows_per_pass: int | None = 16
+
+    @classmethod
+    def weight_files(cls, config: Any) -> list[Path]:
+        """Where the weights lie on this machine, found without loading or downloading them.
+
+        Their digest is recorded, so that other weights under the same name are noticed.
+        """
+        source = getattr(config, "weights", RANDOM)
+        if source == PRETRAINED:
+            return cls._published_files(config)
+        return [local_file(str(source))] if source != RANDOM else []
+
+    @classmethod
+    def _published_files(cls, config: Any) -> list[Path]:
+        return []
+
+    def placed_on(self, device: torch.device) -> None:
+        """Called once the weights are on their device, for any change that suits it."""
+
+    def prepare(self, frame: Image) -> Tensor:
+        """Preprocess one upright RGB frame to [3, H, W]."""
+        raise NotImplementedError
+
+    def forward(self, pixels: Tensor) -> Tensor | Regions:
+        """Prepared frames [T, len(offsets), 3, H, W] to features [T, D], or to regions."""
+        raise NotImplementedError

@@ -1,0 +1,44 @@
+"""DETR's most confident queries as regions."""
+
+from typing import Any
+
+import torch
+from PIL.Image import Image
+from torch import Tensor
+
+from lfan.features.extractors.base import Count, Regions, Side
+from lfan.features.extractors.hub import HubExtractor
+from lfan.features.extractors.regions import pad_regions
+from lfan.features.extractors.weights import HubModel
+from lfan.runtime.errors import LfanError
+
+
+class DetrRegions(HubExtractor):
+    class Config(HubExtractor.Config):
+        model: HubModel = "facebook/detr-resnet-50"
+        regions: Count = 36
+        short_side: Side | None = None  # None is the model's own: 800 pixels
+
+    rows_per_pass = 4
+
+    def __init__(self, config: Config) -> None:
+        super().__init__(config, "AutoModelForObjectDetection")
+        if self.model.config.model_type != "detr":
+            raise LfanError(f"{config.model} is not a DETR model. Try facebook/detr-resnet-50.")
+        self.config = config
+        self.model.to(memory_format=torch.channels_last)
+
+    def prepare(self, frame: Image, **settings: Any) -> Tensor:
+        if side := self.config.short_side:
+            settings["size"] = {"shortest_edge": side, "longest_edge": side * 1333 // 800}
+        return super().prepare(frame, **settings)
+
+    def forward(self, pixels: Tensor) -> Regions:
+        from torchvision.ops import box_convert
+
+        output = self.model(pixel_values=pixels[:, 0].contiguous(memory_format=torch.channels_last))
+        confidence = 1 - output.logits.softmax(dim=-1)[..., -1]  # the last class is "no object"
+        best = confidence.argsort(dim=1, descending=True, stable=True)[:, : self.config.regions]
+        boxes = box_convert(output.pred_boxes, "cxcywh", "xyxy")
+        found = [(output.last_hidden_state[t, kept], boxes[t, kept]) for t, kept in enumerate(best)]
+        return pad_regions(found, self.config.regions, size=(1, 1))

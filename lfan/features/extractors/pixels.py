@@ -1,0 +1,60 @@
+"""Appearance and regions without weights, for constructed clips of flat colours on a dark ground."""
+
+import numpy as np
+import torch
+from PIL.Image import Image, Resampling
+from torch import Tensor
+
+from lfan.features.extractors.base import Extractor, Regions, Side
+
+
+class Thumbnail(Extractor):
+    """A row is the frame itself, shrunk: 3 × size × size values."""
+
+    class Config(Extractor.Config):
+        size: Side = 8
+
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.size = config.size
+
+    def prepare(self, frame: Image) -> Tensor:
+        return _pixels(frame.resize((self.size, self.size), Resampling.BILINEAR))
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return pixels.flatten(1)
+
+
+class ColourRegions(Extractor):
+    """A region is all pixels nearest to one corner of the RGB cube, black excepted. The largest comes first.
+
+    Its features are that corner and its box, since a detector's features also tell where their object is.
+    """
+
+    def __init__(self, config: Extractor.Config) -> None:
+        super().__init__()
+
+    def prepare(self, frame: Image) -> Tensor:
+        return _pixels(frame)
+
+    def forward(self, pixels: Tensor) -> Regions:
+        bits, corners = (torch.tensor(each, device=pixels.device) for each in ([1, 2, 4], range(1, 8)))
+        red, green, blue = (pixels[:, 0] > 0.5).byte().unbind(dim=1)
+        inside = (red + 2 * green + 4 * blue)[:, None] == corners.byte()[:, None, None]  # [T, 7, H, W]
+        (left, right), (top, bottom) = _extent(inside.any(dim=2)), _extent(inside.any(dim=3))
+        boxes = torch.stack([left, top, right, bottom], dim=-1)
+        colours = (corners[:, None] & bits).bool().expand(len(pixels), -1, -1)
+        areas, order = inside.flatten(2).sum(dim=-1).sort(descending=True, stable=True)
+        values = torch.cat([colours, boxes], dim=-1).take_along_dim(order[..., None], dim=1)
+        values = values * (areas > 0)[..., None]
+        return Regions(values, values[..., 3:], areas > 0)
+
+
+def _pixels(frame: Image) -> Tensor:
+    return torch.from_numpy(np.array(frame)).permute(2, 0, 1) / 255
+
+
+def _extent(filled: Tensor) -> tuple[Tensor, Tensor]:
+    """Where the True part of `filled` [..., n] begins and ends, in [0, 1]."""
+    size = filled.shape[-1]
+    return filled.byte().argmax(dim=-1) / size, 1 - filled.flip(-1).byte().argmax(dim=-1) / size

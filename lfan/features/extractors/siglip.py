@@ -1,0 +1,81 @@
+"""SigLIP and SigLIP 2 at a fixed resolution. Only the vision tower is read from the file."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL.Image import Image
+from safetensors import safe_open
+from torch import Tensor
+
+from lfan.features.extractors.base import Extractor
+from lfan.features.extractors.int8 import has_int8
+from lfan.features.extractors.siglip_network import TowerShape, VisionTower
+from lfan.features.extractors.weights import HubModel, hub_weight_files, loading_from_hub
+from lfan.runtime.errors import LfanError
+
+SETTINGS = ("config.json", "preprocessor_config.json")
+PREFIX = "vision_model."
+
+
+class Siglip(Extractor):
+    """Each row is a frame's embedding in the space shared with text."""
+
+    class Config(Extractor.Config):
+        model: HubModel = "google/siglip2-base-patch16-224"
+        int8: bool = False  # multiply in eight bits, on an x86 CPU
+
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.int8 = config.int8
+        with loading_from_hub(config.model):
+            folder = _folder_of(config.model)
+            model, self.preprocessing = (json.loads((folder / name).read_bytes()) for name in SETTINGS)
+            if model.get("model_type") != "siglip":
+                raise LfanError(
+                    f"{config.model} is not a fixed-resolution SigLIP model. Set its `type` to transformers."
+                )
+            self.shape = TowerShape(**model["vision_config"])
+            with torch.device("meta"):
+                self.tower = VisionTower(self.shape)
+            self.tower.load_published(_vision_weights(folder))
+
+    @classmethod
+    def weight_files(cls, config: Config) -> list[Path]:
+        return hub_weight_files(config.model)
+
+    def placed_on(self, device: torch.device) -> None:
+        if self.int8 and has_int8(device):
+            self.tower.quantize()
+
+    def prepare(self, frame: Image) -> Tensor:
+        settings = self.preprocessing
+        pixels = np.array(frame.resize((self.shape.image_size,) * 2, settings["resample"]), dtype=np.float32)
+        pixels = (pixels * settings["rescale_factor"] - settings["image_mean"]) / settings["image_std"]
+        return torch.from_numpy(pixels).permute(2, 0, 1).float()
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self.tower(pixels[:, 0])
+
+
+def _folder_of(model: str) -> Path:
+    """The Hub is asked only for a model that its cache lacks, so a start needs no connection."""
+    if (files := hub_weight_files(model)) and all((files[0].parent / name).exists() for name in SETTINGS):
+        return files[0].parent
+    if Path(model).is_dir():
+        return Path(model)
+    from huggingface_hub import snapshot_download
+
+    return Path(snapshot_download(model, allow_patterns=[*SETTINGS, "model*.safetensors*"]))
+
+
+def _vision_weights(folder: Path) -> dict[str, Tensor]:
+    weights: dict[str, Tensor] = {}
+    for file in folder.glob("model*.safetensors"):
+        with safe_open(file, "pt") as held:
+            names = [name for name in held.keys() if name.startswith(PREFIX)]  # noqa: SIM118
+            weights |= {name.removeprefix(PREFIX): held.get_tensor(name).float() for name in names}
+    if not weights:
+        raise FileNotFoundError(f"{folder} has no model.safetensors with a vision tower")
+    return weights

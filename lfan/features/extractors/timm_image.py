@@ -1,0 +1,101 @@
+"""Any timm model: its pooled features, or the cells of its last map as cheap regions."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import torch
+from PIL.Image import Image
+from pydantic import Field, PositiveInt
+from torch import Tensor
+
+from lfan.features.extractors.base import Extractor, Regions, Side
+from lfan.features.extractors.regions import cell_regions
+from lfan.features.extractors.weights import (
+    PRETRAINED,
+    RANDOM,
+    Weights,
+    hub_weight_files,
+    loading,
+    read_state_dict,
+)
+
+
+class TimmImage(Extractor):
+    class Config(Extractor.Config):
+        model: str
+        weights: Weights = PRETRAINED
+        size: Side | None = None  # the input's side; None is the model's own
+        cells: PositiveInt | None = Field(default=None, le=100)  # cells × cells regions, not one vector
+
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        from timm.data import create_transform, resolve_model_data_config
+
+        self.cells = config.cells
+        name = config.model.removeprefix("timm/")
+        remedy = (
+            f"Check the name, or fetch model.safetensors from https://huggingface.co/timm/{name} "
+            "on a connected machine and set `weights` to its path."
+        )
+        with loading(name, remedy):
+            self.model = _create_model(name, config)
+        self.model.to(memory_format=torch.channels_last)  # convolutions on a CPU are faster so
+        preprocessing = resolve_model_data_config(self.model)
+        if config.size:
+            preprocessing["input_size"] = (3, config.size, config.size)
+        if config.cells:
+            # Without a crop, a cell of the map is the same cell of the frame.
+            preprocessing.update(crop_mode="squash", crop_pct=1.0)
+        self.transform = create_transform(**preprocessing)
+
+    @classmethod
+    def _published_files(cls, config: Config) -> list[Path]:
+        import timm
+
+        source, _, name = config.model.removeprefix("timm/").rpartition(":")
+        if source:  # `hf-hub:` or `local-dir:`
+            return hub_weight_files(name)
+        try:
+            published = timm.get_pretrained_cfg(name)
+        except RuntimeError:  # an unknown tag; loading it says so
+            return []
+        return hub_weight_files(published.hf_hub_id) if published and published.hf_hub_id else []
+
+    def prepare(self, frame: Image) -> Tensor:
+        return self.transform(frame)
+
+    def forward(self, pixels: Tensor) -> Tensor | Regions:
+        if self.cells is None:
+            return self.model(pixels[:, 0])
+        return cell_regions(self._last_map(pixels[:, 0]), self.cells)
+
+    def _last_map(self, images: Tensor) -> Tensor:
+        """[T, D, H, W], from convolutional and token models alike."""
+        features = self.model.forward_features(images)
+        if features.ndim == 3:
+            patches = features[:, getattr(self.model, "num_prefix_tokens", 0) :]
+            return patches.transpose(1, 2).unflatten(2, (math.isqrt(patches.shape[1]), -1))
+        channels_last = getattr(self.model, "output_fmt", "NCHW") == "NHWC"
+        return features.permute(0, 3, 1, 2) if channels_last else features
+
+
+def _create_model(name: str, config: TimmImage.Config) -> Any:
+    import timm
+
+    published = timm.get_pretrained_cfg(name)
+    options: dict[str, Any] = {"img_size": config.size} if published and published.fixed_input_size else {}
+    if config.weights not in (PRETRAINED, RANDOM):
+        state = read_state_dict(config.weights)
+        heads = published.classifier if published else None
+        head = heads[0] if isinstance(heads, tuple) else heads
+        classes = len(state.get(f"{head}.weight", ()))
+        options |= {
+            "num_classes": classes,
+            "pretrained_cfg_overlay": {"state_dict": state, "num_classes": classes},
+        }
+    # The classifier is removed only after loading. If it differed from the checkpoint's, timm would load
+    # non-strictly, and missing weights would go unnoticed.
+    model: Any = timm.create_model(name, pretrained=config.weights != RANDOM, **options)
+    model.reset_classifier(0)
+    return model

@@ -1,0 +1,140 @@
+"""One video to all its streams. Both the store and the captioner get their features here."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from PIL.Image import Image
+from torch import Tensor
+
+from lfan.features.extractors import EXTRACTORS
+from lfan.features.extractors.base import Extractor, Regions
+from lfan.features.extractors.weights import RANDOM
+from lfan.features.recipe import Recipe
+from lfan.runtime.devices import mixed_precision
+from lfan.runtime.meta import WithoutMetaValues
+from lfan.structures import Features
+from lfan.video.excerpts import frames_of_clips
+from lfan.video.reader import Video, VideoError
+
+log = logging.getLogger(__name__)
+
+
+class PreparedVideo(NamedTuple):
+    """By stream: the times [T, len(offsets)] of each row's frames, and the frame [3, H, W] at each time."""
+
+    video: Video
+    windows: dict[str, np.ndarray]
+    frames: dict[str, dict[float, Tensor]]
+
+
+class Featurizer:
+    def __init__(self, recipe: Recipe, device: torch.device) -> None:
+        self.recipe = recipe
+        self.device = device
+        self._extractors: dict[str, Extractor] = {}
+
+    def load(self, streams: Iterable[str]) -> dict[str, Extractor]:
+        """The streams' extractors. Weights are loaded on first use."""
+        return {name: self._extractors.get(name) or self._build(name) for name in streams}
+
+    def __call__(self, video: Video, streams: Iterable[str]) -> dict[str, Features]:
+        return self.run(self.read(video, streams))
+
+    def read(self, video: Video, streams: Iterable[str]) -> PreparedVideo:
+        """Decode and preprocess. This is separate from `run`, so that a thread can do it meanwhile."""
+        ((_, prepared),) = self.read_clips([video], [streams])
+        if isinstance(prepared, VideoError):
+            raise prepared
+        return prepared
+
+    def read_clips(
+        self, clips: Sequence[Video], streams: Sequence[Iterable[str]]
+    ) -> Iterator[tuple[int, PreparedVideo | VideoError]]:
+        """Read clips of one file in one pass. Each is yielded with its number soon after its last frame.
+
+        A clip with a sample in a damaged stretch gets an error, and the others go on.
+        """
+        windows = [self._windows(clip, names) for clip, names in zip(clips, streams, strict=True)]
+        wanted = [{name: set(times.flat) for name, times in of_clip.items()} for of_clip in windows]
+        waiting = [set().union(*of_clip.values()) for of_clip in wanted]
+        reading = {
+            number: PreparedVideo(clip, windows[number], {name: {} for name in windows[number]})
+            for number, clip in enumerate(clips)
+        }
+        finished: list[int] = []
+        for frame, served in frames_of_clips(clips, waiting):
+            # Clips are released one frame late, so that the last waits until a damaged file has been read on.
+            yield from ((number, reading.pop(number)) for number in finished)
+            served, finished = {number: served[number] for number in served if number in reading}, []
+            if isinstance(frame, VideoError):
+                for number in served:
+                    del reading[number]
+                    yield number, frame
+                continue
+            # Frames are prepared as they are decoded, so that only one is ever held at full size.
+            pixels: dict[str, Tensor] = {}
+            for number, times in served.items():
+                for name, frames in reading[number].frames.items():
+                    for time in wanted[number][name].intersection(times):
+                        if name not in pixels:
+                            pixels[name] = self._extractors[name].prepare(frame)
+                        frames[time] = pixels[name]
+                waiting[number].difference_update(times)
+            finished = [number for number in served if not waiting[number]]
+        yield from reading.items()
+
+    def run(self, prepared: PreparedVideo) -> dict[str, Features]:
+        video, windows, frames = prepared
+        extractors = self.load(windows)
+        features = {name: self._run(extractors[name], windows[name], frames[name]) for name in extractors}
+        for name, stream in features.items():
+            if not all(np.isfinite(array).all() for array in stream.arrays().values()):
+                remedy = "Check the weights, or set the recipe's `dtype` to float32."
+                raise VideoError(video.path, f"its {name!r} features are not finite. {remedy}")
+        return features
+
+    def frame_embedder(self, streams: Iterable[str]) -> Callable[[Image], np.ndarray] | None:
+        """From one frame to its features [D], by the first of `streams` that sees each frame alone."""
+        for extractor in self.load(streams).values():
+            if len(extractor.offsets) == 1 and extractor.rows_per_pass:
+                return partial(self._embed, extractor)
+        return None
+
+    def _embed(self, extractor: Extractor, frame: Image) -> np.ndarray:
+        return self._run(extractor, np.zeros((1, 1)), {0.0: extractor.prepare(frame)}).values[0]
+
+    def _windows(self, video: Video, streams: Iterable[str]) -> dict[str, np.ndarray]:
+        instants = self.recipe.instants(video)
+        return {name: instants[:, None] + each.offsets for name, each in self.load(streams).items()}
+
+    def _build(self, name: str) -> Extractor:
+        config = self.recipe.streams[name]
+        if getattr(config, "weights", None) == RANDOM:
+            log.warning("Stream %r uses RANDOM weights, as its recipe asks.", name)
+        # The fixed seed makes random weights the same in every process.
+        with torch.random.fork_rng(devices=[]), WithoutMetaValues():
+            torch.default_generator.manual_seed(0)
+            extractor = EXTRACTORS[config.type](config)
+        self._extractors[name] = extractor.to(self.device).eval()
+        extractor.placed_on(self.device)
+        return extractor
+
+    @torch.inference_mode()
+    def _run(self, extractor: Extractor, windows: np.ndarray, frames: dict[float, Tensor]) -> Features:
+        step = extractor.rows_per_pass or len(windows)
+        outputs = []
+        for first in range(0, len(windows), step):
+            times = windows[first : first + step]
+            pixels = torch.stack([frames[time] for time in times.flat]).unflatten(0, times.shape)
+            with mixed_precision(self.recipe.mixed_precision, self.device):
+                outputs.append(extractor(pixels.to(self.device)))
+
+        dtype = getattr(torch, self.recipe.dtype)
+        if not isinstance(outputs[0], Regions):
+            return Features(torch.cat(outputs).to("cpu", dtype).numpy())
+        values, boxes, mask = (torch.cat(parts).cpu() for parts in zip(*outputs, strict=True))
+        return Features(values.to(dtype).numpy(), boxes.float().clamp(0, 1).numpy(), mask.numpy())

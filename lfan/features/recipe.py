@@ -1,0 +1,63 @@
+"""A recipe: when a video is sampled, and which extractor makes each stream."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
+
+from lfan.config.schema import Config, chosen_from, differences, without_nulls
+from lfan.features.extractors import EXTRACTORS
+from lfan.features.extractors.base import Extractor
+from lfan.runtime.errors import LfanError
+from lfan.structures import StreamName
+from lfan.video.reader import Video
+
+ExtractorChoice = Annotated[Extractor.Config, chosen_from(EXTRACTORS)]
+
+
+class _Sampling(Config):
+    frames: PositiveInt = Field(default=26, le=100_000)
+    fps: PositiveFloat | None = None  # sample at this rate, so that `frames` is only an upper limit
+    dtype: Literal["float16", "float32"] = "float16"
+    mixed_precision: bool = False  # run the extractors in bfloat16, where the hardware has it
+
+    @model_validator(mode="after")
+    def _limit_is_deliberate(self) -> Self:
+        if self.fps and "frames" not in self.model_fields_set:
+            raise ValueError("with `fps`, set `frames` too: it is the most that a video may get")
+        return self
+
+    def instants(self, video: Video) -> np.ndarray:
+        """When the video is sampled, in seconds: [T]."""
+        at_rate = video.duration * self.fps if self.fps else self.frames
+        return video.instants(max(1, round(min(at_rate, self.frames))))
+
+
+class StreamRecipe(_Sampling):
+    """The part of a recipe that decides one stream."""
+
+    extractor: ExtractorChoice
+
+    def require_same(self, stored: dict[str, Any], folder: Path) -> None:
+        """Refuse to mix these features with those in `folder`, made by `stored`."""
+        # Parsing fills in the settings that were added after the store was written.
+        held = StreamRecipe.parse(stored, folder / "recipe.json")
+        if changes := [phrase for _, phrase in differences(held.plain(), self.plain())]:
+            raise LfanError(
+                f"{folder} holds features of another recipe: {'; '.join(changes)}. "
+                "Use another store or another stream name, or delete that folder."
+            )
+
+
+class Recipe(_Sampling):
+    streams: dict[StreamName, ExtractorChoice] = Field(min_length=1)
+
+    @field_validator("streams", mode="before")
+    @classmethod
+    def _drop_removed_streams(cls, streams: Any) -> Any:
+        return without_nulls(streams)
+
+    def of_stream(self, name: str) -> StreamRecipe:
+        shared = {key: getattr(self, key) for key in _Sampling.model_fields}
+        return StreamRecipe(**shared, extractor=self.streams[name])

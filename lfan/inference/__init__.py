@@ -1,0 +1,1 @@
+"""Captioning videos: the `Captioner`, shots, subtitles and whole libraries."""

@@ -1,0 +1,83 @@
+"""What a video, an annotation file, a file of features, a store or a run holds, and what is wrong with it."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from lfan.data.formats.records import caption_files, read_annotations
+from lfan.features.store import folder as store_folder
+from lfan.features.store.layouts import find_files
+from lfan.features.store.layouts.arrays import ARRAY_SUFFIXES
+from lfan.inspection.annotations import describe_captions, describe_pickle
+from lfan.inspection.features import describe_array_files, describe_hdf5
+from lfan.inspection.outputs import describe_model, describe_run, describe_store, describe_sweep
+from lfan.io.pickles import PICKLE_SUFFIXES
+from lfan.runtime.errors import LfanError
+from lfan.runtime.progress import track
+from lfan.video.discovery import VIDEO_SUFFIXES, find_videos
+from lfan.video.frame_folder import open_video
+from lfan.video.reader import VideoError
+
+Report = dict[str, Any]
+
+
+def inspect(path: str | Path, *, encoding: str = "utf-8", caption_field: str | None = None) -> Report:
+    """A description that JSON can hold. It always has `kind`, and a list of `problems`."""
+    path = Path(path)
+    if not path.exists():
+        raise LfanError(f"{path} does not exist. Name a video, captions, features, a store or a run.")
+    if path.is_file():
+        return _file(path, encoding, caption_field)
+    if (path / store_folder.HEADER).exists():
+        return describe_store(path)
+    if (path / "run.json").exists():
+        return describe_run(path)
+    if (path / "sweep.json").exists():
+        return describe_sweep(path)
+    if (path / "model.json").exists():
+        return {"kind": "model", **describe_model(path), "problems": []}
+    if arrays := find_files(path):
+        return describe_array_files(arrays)
+    return _captioned_folder(path, encoding, caption_field) if caption_files(path) else _video_folder(path)
+
+
+def _file(path: Path, encoding: str, caption_field: str | None) -> Report:
+    suffix = path.suffix.lower()
+    if suffix in VIDEO_SUFFIXES:
+        return _video(path)
+    if suffix in (".h5", ".hdf5"):
+        return describe_hdf5(path)
+    if suffix in ARRAY_SUFFIXES:
+        return describe_array_files([path])
+    if suffix in PICKLE_SUFFIXES:
+        return describe_pickle(path, caption_field)
+    return describe_captions(read_annotations(path, encoding, caption_field), path)
+
+
+def _captioned_folder(path: Path, encoding: str, caption_field: str | None) -> Report:
+    """Subtitles or a `videofolder`'s metadata. Where the videos lie there too, the report is on both."""
+    try:
+        report = _video_folder(path)
+    except LfanError:
+        return describe_captions(read_annotations(path, encoding, caption_field), path)
+    try:
+        captions = describe_captions(read_annotations(path, encoding, caption_field), path)
+    except LfanError as error:
+        return report | {"problems": [*report["problems"], str(error)]}
+    problems = report.pop("problems") + captions.pop("problems")
+    return report | {"annotations": captions, "problems": problems}
+
+
+def _video(path: Path) -> Report:
+    video = open_video(path)
+    return {"kind": "video", **asdict(video.info()), "problems": list(video.warnings)}
+
+
+def _video_folder(path: Path) -> Report:
+    durations, problems = [], []
+    for file in track(find_videos(path).values(), "Checking videos"):
+        try:
+            durations.append(open_video(file).duration)
+        except VideoError as error:
+            problems.append(str(error))
+    return {"kind": "videos", "videos": len(durations), "duration": sum(durations), "problems": problems}

@@ -1,0 +1,69 @@
+"""Reports on other programs' features. Every value is read."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from lfan.features.store.layouts.arrays import ArrayFile
+from lfan.features.store.layouts.base import FeatureFile
+from lfan.features.store.layouts.hdf5 import NamedVideos
+from lfan.features.store.layouts.rows import USUAL_ROW_IDS, Rows, count_rows
+from lfan.features.store.per_video import ForeignStream
+from lfan.runtime.errors import LfanError, some_of
+from lfan.runtime.progress import track
+
+MAX_LISTED_FAULTS = 10
+
+
+def describe_hdf5(path: Path) -> dict[str, Any]:
+    if (count := count_rows(path)) is None:
+        return describe_features([NamedVideos(path)])
+    report = describe_features([Rows(path, "", [f"row {row}" for row in range(count)])])
+    del report["first_ids"]
+    if count not in USUAL_ROW_IDS:
+        report["problems"].append(
+            f"{count} rows are neither MSVD's 1,970 nor MSR-VTT's 10,000. If this is one shard, name them "
+            "all with a * in data.features. Otherwise give data.row_ids an id for each row."
+        )
+    return report | {"row_ids": USUAL_ROW_IDS.get(count)}
+
+
+def describe_array_files(paths: Sequence[Path]) -> dict[str, Any]:
+    files, faults = [], []
+    for path in paths:
+        try:
+            files.append(ArrayFile(path))
+        except LfanError as error:
+            faults.append(str(error))
+    if not files:
+        raise LfanError(faults[0])
+    return describe_features(files, faults)
+
+
+def describe_features(files: Sequence[FeatureFile], known_faults: Sequence[str] = ()) -> dict[str, Any]:
+    stream = ForeignStream(files)
+    shapes, zeros, faults = [], [], list(known_faults)
+    for video_id in track(stream.outlines, "Checking features"):
+        try:
+            values = stream.read(video_id).values
+        except LfanError as error:
+            faults.append(str(error))
+            continue
+        shapes.append(list(values.shape))
+        if not values.any():
+            zeros.append(video_id)
+    problems = faults[:MAX_LISTED_FAULTS]
+    if len(faults) > len(problems):
+        problems.append(f"{len(faults) - len(problems)} more videos cannot be read.")
+    if zeros:
+        problems.append(
+            f"Nothing but zeros is stored for {some_of(zeros)}. Their extraction may have failed."
+        )
+    return {
+        "kind": "features",
+        "layout": files[0].layout,
+        "videos": len(shapes),
+        **({"shortest": min(shapes), "longest": max(shapes)} if shapes else {}),
+        "first_ids": sorted(stream.outlines)[:3],
+        "problems": problems,
+    }

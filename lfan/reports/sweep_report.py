@@ -1,0 +1,135 @@
+"""What the report of a sweep says."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from lfan.metrics.scorer import Scorer
+from lfan.reports import charts
+from lfan.reports.scored import ScoredRun
+from lfan.runs.run import Run
+from lfan.runtime.errors import LfanError
+from lfan.runtime.progress import track
+from lfan.sweeps.header import ListedRun, read_header
+from lfan.sweeps.summary import Difference, Row, paired_difference
+from lfan.sweeps.table import Table
+from lfan.sweeps.table_files import read_table
+from lfan.sweeps.verdict import verdict
+
+STALE = (
+    "The sweep's table is not of the runs that it now holds, so it is left out. This happens when a rerun "
+    "is stopped, or a run fails. Let `lfan sweep` finish, then report again."
+)
+
+
+@dataclass
+class _Group:
+    """Variants with one scorer and the same test clips, whose scores can therefore be compared."""
+
+    scorer: Scorer
+    changed: bool  # the test references are no longer those of the table
+    runs: dict[str, list[Run]] = field(default_factory=dict)  # the finished ones, by variant
+
+    def compare(self, variant: str, other: str) -> Difference | None:
+        if self.changed:
+            return None
+        ours, theirs = (
+            np.stack([self.scorer.statistics(run.captions("test")) for run in self.runs[name]])
+            for name in (variant, other)
+        )
+        return paired_difference(ours, theirs, self.scorer)
+
+
+def describe_sweep(folder: Path, split: str, overrides: Sequence[str]) -> dict[str, Any]:
+    """The values for assets/sweep.html. A variant's captions are those of its first finished seed."""
+    header = read_header(folder)
+    table = read_table(folder, header)
+    finished: dict[str, list[ListedRun]] = defaultdict(list)
+    for each in header.runs:
+        if each.has_scores(folder):
+            finished[each.variant].append(each)
+    if not finished:
+        raise LfanError(f"No run of {folder} has finished. Run `lfan sweep` again to see why.")
+    runs = {variant: [Run(folder / each.run) for each in listed] for variant, listed in finished.items()}
+    is_current = all(_is_of(row, runs.get(row.variant, [])) for row in table.rows)
+
+    sides, references, groups = [], dict[str, list[str]](), list[_Group]()
+    changed, teachers = dict[str, None](), dict[str, None]()
+    for variant in track(list(runs), "Scoring clips"):
+        scored = ScoredRun(runs[variant][0], list(dict.fromkeys([split, "test"])), overrides)
+        scorer = scored.scorers["test"]
+        number = next((at for at, it in enumerate(groups) if it.scorer.same_test_as(scorer)), len(groups))
+        if number == len(groups):
+            groups.append(_Group(scorer, "test" in scored.changed))
+        groups[number].runs[variant] = runs[variant]
+        side = {"name": finished[variant][0].label, "metric": scorer.main_metric, "group": number}
+        sides.append(side | {"clips": scored.rows(split)})
+        references |= scored.references(split)
+        changed |= dict.fromkeys(scored.changed)
+        teachers |= {scored.teacher: None} if scored.teacher else {}
+
+    groups.sort(key=lambda group: table.baseline not in group.runs)
+    unfinished = [row.variant for row in table.rows if row.variant not in runs]
+    first = list(runs).index(table.baseline) if table.baseline in runs else 0
+    return {
+        "notices": [STALE] * (not is_current)
+        + [
+            f"The {name} references have changed since scoring. The tables have the saved scores, "
+            "but each clip's score is against today's references."
+            for name in changed
+        ],
+        "teachers": list(teachers),
+        "baseline": table.baseline,
+        "groups": [
+            _describe_group(group, table, [] if at else unfinished)
+            for at, group in enumerate(groups)
+            if is_current
+        ],
+        "compared": (first, len(sides) - 1 if first < len(sides) - 1 else 0),
+        "data": {"sides": sides, "references": list(references.items()), "views": []},
+    }
+
+
+def _is_of(row: Row, runs: Sequence[Run]) -> bool:
+    """Whether the row sums up these runs. A rerun lists its runs first, and writes its table last."""
+    scores = [run.scores()["test"] for run in runs]
+    return len(runs) == row.finished and all(
+        math.isclose(spread.mean, fmean(each[name] for each in scores), abs_tol=1e-6)
+        for name, spread in row.figures.items()
+        if all(each.get(name) is not None for each in scores)
+    )
+
+
+def _describe_group(group: _Group, whole: Table, unfinished: Sequence[str]) -> Mapping[str, Any]:
+    rows = [row for row in whole.rows if row.variant in group.runs or row.variant in unfinished]
+    table = Table(rows, whole.baseline, group.scorer.main_metric)
+    # Away from the baseline's group, the column of gains is empty.
+    columns = [column for column in zip(*table.cells(), strict=True) if set(column[1:]) != {"n/a"}]
+    return {
+        "title": f"{table.metric} ({', '.join(map(str, group.scorer.config.model_dump().values()))})",
+        "verdict": verdict(table, group.compare),
+        "cells": list(zip(*columns, strict=True)),
+        "charts": _charts(table),
+    }
+
+
+def _charts(table: Table) -> dict[str, str]:
+    scores: dict[str, tuple[float, float, float]] = {}
+    gains: dict[str, tuple[float, float, float]] = {}
+    for row in table.rows:
+        if spread := row.figures.get(table.metric):
+            reach = spread.deviation or 0
+            scores[row.variant] = (spread.mean, spread.mean - reach, spread.mean + reach)
+        if row.difference:
+            gains[row.variant] = row.difference
+    titled = {
+        f"Test {table.metric}, ± the deviation over seeds": scores,
+        f"Gain in {table.metric} over the baseline, with its 95% interval": gains,
+    }
+    return {title: charts.error_bars(title, bars, bars is gains) for title, bars in titled.items() if bars}

@@ -1,0 +1,87 @@
+"""One clip's frames and attention, as the plain values that assets/viewer.js draws."""
+
+import base64
+import io
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageOps
+from torch import Tensor
+
+from lfan.decoding.captioner import DecodingCaptioner, FeatureCaptioner
+from lfan.inference.attention import Attention, trace
+from lfan.retrieval.model import MEMORY as RETRIEVED
+from lfan.structures import Features
+from lfan.video.reader import Video
+
+MOST_FRAMES = 16  # beyond this, a picture stands for several frames in a row
+PICTURE_SIDE = 240
+
+
+def clip_view(
+    model: FeatureCaptioner,
+    features: Mapping[str, Features],
+    tokens: Sequence[int],
+    video: Video | None,
+    video_id: str | None = None,
+) -> dict[str, Any]:
+    """`tokens` are those of the caption shown. Without a `video`, there are weights but no pictures."""
+    attention = trace(model, features, tokens, video_id)
+    count = len(next(iter(features.values())).values)
+    size = math.ceil(count / MOST_FRAMES)
+    starts = list(range(0, count, size))
+    shown = [(start + min(start + size, count) - 1) // 2 for start in starts]
+
+    frames: list[dict[str, Any]] = [{"label": f"frame {index + 1}"} for index in shown]
+    if video:
+        frames = [
+            {"label": f"{time:.1f} s", "picture": _data_url(picture)}
+            for picture, times in video.frames_at(video.instants(count)[shown])
+            for time in times
+        ]
+    for frame, index in zip(frames, shown, strict=True):
+        if tracks := attention.tracks:
+            boxes = zip(_plain(tracks.boxes[index]), tracks.mask[index], strict=True)
+            frame["tracks"] = [box if found else None for box, found in boxes]
+        if attention.moving_regions is not None:
+            frame["regions"] = _plain(attention.moving_regions[index])
+    return {
+        "words": [model.tokenizer.tokens[token] for token in tokens if isinstance(model, DecodingCaptioner)],
+        "frames": frames,
+        "onFrames": {
+            name: np.add.reduceat(weights.cpu().double().numpy(), starts, axis=1).round(3).tolist()
+            for name, weights in attention.on_frames.items()
+        },
+        "onOthers": {name: _plain(weights) for name, weights in attention.on_others.items()},
+        "onTracks": _plain(attention.tracks.weights) if attention.tracks else None,
+        "entryNames": {RETRIEVED: attention.retrieved},
+        "notes": _notes(model, attention, size),
+    }
+
+
+def _notes(model: FeatureCaptioner, attention: Attention, frames_a_picture: int) -> list[str]:
+    notes = []
+    if not isinstance(model, DecodingCaptioner):
+        notes.append("This model has no decoder, and so no attention. It picks a caption from its corpus.")
+        notes.append(f"The nearest entries are {', '.join(attention.retrieved)}.")
+    elif not model.network.sees_frames:
+        notes.append("This model pools the frames into one vector, so no word looks at any one frame.")
+    elif not attention.on_frames:
+        notes.append("This decoder reads summaries of the frames, so it gives no weight to any one frame.")
+    elif frames_a_picture > 1:
+        notes.append(f"Each picture stands for {frames_a_picture} frames, and has the sum of their weights.")
+    if RETRIEVED in attention.on_others:
+        notes.append(f"Under “{RETRIEVED}” are the nearest entries of its caption corpus.")
+    return notes
+
+
+def _plain(values: Tensor) -> list[Any]:
+    return values.cpu().double().round(decimals=3).tolist()
+
+
+def _data_url(picture: Image.Image) -> str:
+    file = io.BytesIO()
+    ImageOps.contain(picture, (PICTURE_SIDE, PICTURE_SIDE)).save(file, "WEBP", quality=60, method=2)
+    return f"data:image/webp;base64,{base64.b64encode(file.getvalue()).decode()}"

@@ -1,0 +1,181 @@
+"""Running a sweep: check every variant, train what is unfinished, and write the table."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from lfan.config.paths import data_root
+from lfan.data.corpus import Corpus
+from lfan.io.files import exclusive
+from lfan.metrics import SCORERS
+from lfan.runs.building import parameter_count
+from lfan.runs.initial_model import initialise, random_model
+from lfan.runs.pipeline import default_folder, train_experiment
+from lfan.runs.preparation import check_features, check_sources, plan_data
+from lfan.runs.resuming import changed_start
+from lfan.runs.run import Run
+from lfan.runs.saved_model import SavedModel
+from lfan.runtime import processes
+from lfan.runtime.devices import pick_device
+from lfan.runtime.errors import LfanError
+from lfan.sign.pipeline import density
+from lfan.sweeps.cost import caption_cost
+from lfan.sweeps.header import HEADER, Header, ListedRun, read_header, write_header
+from lfan.sweeps.plan import Cell, blaming, plan_sweep, reason_of
+from lfan.sweeps.summary import Cost, Outcome, summarise
+from lfan.sweeps.table import Table
+from lfan.sweeps.table_files import write_table
+
+TEST_COLUMNS = ("BLEU-1", "BLEU-4", "METEOR", "ROUGE-L", "CIDEr", "skipped_videos", "leaked_videos")
+NOT_COLUMNS = ("BLEU-2", "BLEU-3")  # any other score follows the columns above
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class SweepResult:
+    folder: Path
+    table: Table
+    failed: dict[str, str]  # reasons, by "variant, seed N"
+
+
+@processes.together()
+def sweep(
+    file: str | Path,
+    overrides: Sequence[str] = (),
+    *,
+    out: str | Path | None = None,
+    meteor: bool = True,
+    jobs: int | None = None,
+    slurm: Sequence[str] = (),
+) -> SweepResult:
+    """Train every variant with every seed and write `table.json`, `.md`, `.csv` and `.tex` to `out`.
+
+    Finished runs are skipped and unfinished ones resumed. A run that fails is reported, and the rest go on.
+    `overrides` apply to every variant. Runs are trained in this process, unless `jobs` says how many local
+    processes to use, or `slurm` has sbatch's settings, such as `partition=gpu`.
+    """
+    if processes.count() > 1:
+        raise LfanError("A sweep does not run under torchrun. Start it by itself, with --jobs or --slurm.")
+    folder = Path(out) if out else default_folder(Path(file))
+    former = (folder / HEADER).exists() and read_header(folder).former_defaults
+    config, cells = plan_sweep(Path(file), overrides, folder, former)
+    elsewhere = None
+    if slurm or jobs is not None:
+        from lfan.sweeps.jobs import Jobs  # submitit reconfigures logging when it is imported
+
+        elsewhere = Jobs(folder / "jobs", jobs, slurm)
+    with exclusive(folder):
+        corpora = _prepare(cells, folder, check_devices=not slurm)
+        runs = [
+            ListedRun(
+                variant=cell.variant, seed=cell.experiment.seed, run=cell.run.relative_to(folder).as_posix()
+            )
+            for cell in cells
+        ]
+        baseline = config.baseline or cells[0].variant
+        write_header(folder, Header(baseline=baseline, runs=runs, former_defaults=former))
+        reasons = elsewhere.train(_unfinished(cells, corpora), meteor) if elsewhere else {}
+        outcomes, failed = _run_all(cells, corpora, reasons, config.density, meteor)
+
+        scoring = next(cell.experiment.scoring for cell in cells if cell.variant == baseline)
+        table = Table(
+            summarise(outcomes, baseline, len(config.seeds)), baseline, SCORERS[scoring.type].main_metric
+        )
+        write_table(folder, table)
+    return SweepResult(folder, table, failed)
+
+
+def _unfinished(cells: Sequence[Cell], corpora: Mapping[str, Corpus]) -> list[Cell]:
+    """One cell for each run that needs work."""
+    by_run: dict[Path, Cell] = {}
+    for cell in cells:
+        with suppress(LfanError):  # a damaged run is reported with the other failures
+            if not Run(cell.run).is_finished(corpora[cell.variant]):
+                by_run.setdefault(cell.run, cell)
+    return list(by_run.values())
+
+
+def _run_all(
+    cells: Sequence[Cell],
+    corpora: Mapping[str, Corpus],
+    reasons: dict[Path, str],
+    with_density: bool,
+    meteor: bool,
+) -> tuple[dict[str, list[Outcome]], dict[str, str]]:
+    """Train what is unfinished and read each outcome. Failures are added to `reasons`, by run folder."""
+    outcomes: dict[str, list[Outcome]] = {cell.variant: [] for cell in cells}
+    failed = {}
+    for number, cell in enumerate(cells, start=1):
+        log.info("Run %d of %d: %s", number, len(cells), cell.label)
+        try:
+            if cell.run not in reasons:
+                outcomes[cell.variant].append(_finish(cell, corpora[cell.variant], with_density, meteor))
+        except Exception as error:  # out of memory, or a fault in someone's own part
+            reasons[cell.run] = reason_of(error)
+        if cell.run in reasons:
+            failed[cell.label] = reasons[cell.run]
+            log.error("%s failed: %s", cell.label, reasons[cell.run])
+    return outcomes, failed
+
+
+def _prepare(cells: Sequence[Cell], folder: Path, check_devices: bool) -> dict[str, Corpus]:
+    """Check every variant and extract its features. The cheap checks all come before any extraction."""
+    experiments, root = {cell.variant: cell.experiment for cell in cells}, data_root()
+    plans, corpora = {}, {}
+    for variant, experiment in experiments.items():
+        with blaming(variant):
+            if check_devices:  # the machine that submits jobs often has no GPU
+                pick_device(experiment.device)
+            plans[variant], _ = plan_data(experiment, root, folder)
+    for variant, experiment in experiments.items():
+        with blaming(variant):
+            experiment.load_plugins()
+            check_sources(experiment, plans[variant], root)
+    for variant, experiment in experiments.items():
+        with blaming(variant):
+            experiment.load_plugins()
+            corpus = corpora[variant] = plans[variant].extract(experiment.device)
+            check_features(experiment, corpus)
+            initialise(random_model(experiment, corpus), experiment, corpus, root)
+    return corpora
+
+
+def _finish(cell: Cell, corpus: Corpus, with_density: bool, meteor: bool) -> Outcome:
+    cell.experiment.load_plugins()  # two variants' files may use one name
+    run, scorer = Run(cell.run), cell.experiment.scorer(corpus.splits["test"])
+    if not run.is_finished(corpus):
+        train_experiment(cell.experiment, run, meteor)
+    if changed := changed_start(run, cell.experiment, data_root()):
+        raise LfanError(f"{changed} Delete that folder to train it again, or choose another --out.")
+
+    statistics, metrics = scorer.statistics(run.captions("test")), run.scores()
+    columns = [
+        *TEST_COLUMNS,
+        scorer.main_metric,
+        *(name for name in metrics["test"] if name not in NOT_COLUMNS),
+    ]
+    figures = {f"validation {scorer.main_metric}": metrics["validation"][scorer.main_metric]}
+    figures |= {name: metrics["test"][name] for name in columns if name in metrics["test"]}
+    if with_density:
+        try:
+            found = density(run.path)
+            figures |= {
+                "SDR": found.sdr,
+                "rank": found.effective_rank,
+                "gloss accuracy": found.gloss_accuracy,
+            }
+        except LfanError as error:
+            log.warning("%s has no SDR. %s", cell.variant, error)
+    parameters, seconds = parameter_count(SavedModel.read(run.model)), sum(run.epoch_seconds())
+    return Outcome(figures, parameters, seconds, scorer, statistics, _cost(cell, corpus))
+
+
+def _cost(cell: Cell, corpus: Corpus) -> Cost | None:
+    try:
+        return caption_cost(Run(cell.run), corpus)
+    except Exception as error:  # someone's own part may run only on a GPU; its scores still count
+        log.warning("%s has no cost for a caption. %s", cell.variant, reason_of(error))
+        return None

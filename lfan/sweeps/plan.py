@@ -1,0 +1,195 @@
+"""A sweep file, and the runs that it stands for."""
+
+import hashlib
+import itertools
+import json
+import math
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from lfan.config.changes import changeable_keys
+from lfan.config.former import with_former_defaults
+from lfan.config.loading import Layer, load_layers, locate
+from lfan.config.plain_yaml import read_yaml
+from lfan.config.schema import Config
+from lfan.features.recipe import StreamRecipe
+from lfan.runs.experiment import Experiment
+from lfan.runs.resuming import with_earlier_defaults
+from lfan.runs.run import Run
+from lfan.runtime.errors import LfanError
+
+MAX_RUNS = 10_000
+
+
+class SweepConfig(Config):
+    """Settings are dotted keys or nested sections. With both `variants` and `grid`, each pair is run."""
+
+    model_config = Config.model_config | {"coerce_numbers_to_str": True}
+
+    base: str  # an experiment, relative to the sweep file, or a packaged base
+    common: dict[str, Any] = Field(default_factory=dict)
+    variants: dict[str, dict[str, Any] | None] = Field(default_factory=dict)
+    grid: dict[str, list[Any]] = Field(default_factory=dict)
+    seeds: list[int] = Field(default=[0], min_length=1)
+    baseline: str | None = None  # None is the first variant
+    density: bool = False  # add each run's Sign Density Ratio
+
+    @field_validator("variants", mode="before")
+    @classmethod
+    def _names_are_text(cls, variants: Any) -> Any:
+        if isinstance(variants, dict) and any(isinstance(name, bool) for name in variants):
+            raise ValueError("YAML reads on, off, yes and no as switches. Put quotes around such a name")
+        return variants
+
+    @model_validator(mode="after")
+    def _sound(self) -> Self:
+        sizes = [len(self.variants) or 1, len(self.seeds), *map(len, self.grid.values())]
+        if not (self.variants or self.grid) or 0 in sizes:
+            raise ValueError("give `variants`, or a `grid` with values for each key")
+        if math.prod(sizes) > MAX_RUNS:
+            raise ValueError(f"it has {math.prod(sizes)} runs, and the limit is {MAX_RUNS}. Split it")
+        if len(set(self.seeds)) < len(self.seeds):
+            raise ValueError("`seeds` has a repeat, which would understate the spread")
+        names = list(self.settings())
+        if self.baseline not in (None, *names):
+            raise ValueError(f"`baseline` must be one of {names}, and is {self.baseline!r}")
+        return self
+
+    def settings(self) -> dict[str, list[dict[str, Any]]]:
+        """Each variant's layers of settings, by its name in the table."""
+        named = {}
+        for name, own in (self.variants or {"": None}).items():
+            for values in itertools.product(*self.grid.values()):
+                point = dict(zip(self.grid, values, strict=True))
+                words = [
+                    f"{key}={json.dumps(value, ensure_ascii=False).strip(chr(34))}"
+                    for key, value in point.items()
+                ]
+                named[" ".join([name, *words]).strip()] = [self.common, own or {}, point]
+        return named
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One variant with one seed. Cells with equal experiments have the same `run`."""
+
+    variant: str
+    experiment: Experiment
+    run: Path
+
+    @property
+    def label(self) -> str:
+        return f"{self.variant}, seed {self.experiment.seed}"
+
+
+def plan_sweep(
+    path: Path, overrides: Sequence[str], out: Path, former_defaults: bool = False
+) -> tuple[SweepConfig, list[Cell]]:
+    typed, values = [Layer.typed(override) for override in overrides], read_yaml(path)
+    if not isinstance(values, dict):
+        raise LfanError(f"{path} must hold `key: value` lines, such as `base` and `variants`.")
+    for layer in [layer for layer in typed if "seeds" in layer.values]:
+        values |= layer.values
+        typed.remove(layer)
+    config = SweepConfig.parse(values, path)
+    folders = _existing_runs(out, former_defaults)
+    cells = []
+    for name, settings in config.settings().items():
+        with blaming(name):
+            layers = [*(Layer(values, path.parent) for values in settings), *typed]
+            if any("seed" in layer.values for layer in layers):
+                raise LfanError("`seed` is set by the sweep's `seeds`. Override those, as in seeds=[0,1].")
+            values = load_layers(locate(config.base, path.parent), layers)
+            for seed in config.seeds:
+                experiment = Experiment.with_plugins(_with_seed(values, seed), "its experiment")
+                experiment = with_earlier_defaults(experiment)
+                experiment = with_former_defaults(experiment) if former_defaults else experiment
+                identity, label = _identity(experiment), re.sub(r"\W+", "-", name.lower()).strip("-")[:40]
+                folder = folders.setdefault(
+                    identity, out / "runs" / f"{label or 'run'}-seed{seed}-{identity}"
+                )
+                cells.append(Cell(name, experiment, folder))
+    return config, _with_shared_stores(cells, out)
+
+
+@contextmanager
+def blaming(variant: str) -> Iterator[None]:
+    try:
+        yield
+    except LfanError as error:
+        raise LfanError(f"Variant {variant!r}: {error}") from error
+
+
+def reason_of(error: Exception) -> str:
+    return str(error) if isinstance(error, LfanError) else f"{type(error).__name__}: {error}"
+
+
+def _with_seed(values: dict[str, Any], seed: int) -> dict[str, Any]:
+    """`{seed}` in `start_from.run` lets each seed go on from a pretraining of its own."""
+    match values.get("start_from"):
+        case {"run": str(run), **rest}:
+            values = values | {"start_from": {"run": run.replace("{seed}", str(seed)), **rest}}
+    return values | {"seed": seed}
+
+
+def _existing_runs(out: Path, former_defaults: bool) -> dict[str, Path]:
+    """By identity. A folder's name ends in it, unless the defaults have changed since it was named."""
+    folders = sorted(out.glob("runs/*"))
+    if not former_defaults:
+        return {folder.name.rpartition("-")[2]: folder for folder in folders}
+    runs = {}
+    for folder in folders:
+        with suppress(LfanError, OSError):  # it never began, or is damaged
+            runs[_identity(Run(folder).started_with())] = folder
+    return runs
+
+
+def _identity(experiment: Experiment) -> str:
+    # Without defaults, a key that a later release adds leaves the identity of finished runs as it was.
+    left_out: dict[str, Any] = {}
+    for key in changeable_keys(Experiment, "sweep"):
+        section, _, name = key.partition(".")
+        left_out[section] = {*left_out.get(section, ()), name} if name else True
+    values = experiment.model_dump(
+        mode="json", serialize_as_any=True, exclude_defaults=True, exclude=left_out
+    )
+    if experiment.plugins:  # by content, so that an edited file trains again and a moved one does not
+        values["plugins"] = [
+            hashlib.sha256(Path(file).read_bytes()).hexdigest() for file in experiment.plugins
+        ]
+    return _short_hash(values)
+
+
+def _short_hash(values: Any) -> str:
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def _with_shared_stores(cells: Sequence[Cell], out: Path) -> list[Cell]:
+    """Experiments that name no store share one inside the sweep, unless their videos or streams conflict."""
+    by_videos: dict[str | None, dict[Path, dict[str, StreamRecipe]]] = {}
+    placed = []
+    for cell in cells:
+        recipe, data = cell.experiment.recipe, cell.experiment.data
+        if recipe is None or data.store or data.features:
+            placed.append(cell)
+            continue
+        stores = by_videos.setdefault(data.videos, {})
+        streams = {name: recipe.of_stream(name) for name in recipe.streams}
+        fitting = (
+            store
+            for store, held in stores.items()
+            if all(held.get(name, stream) == stream for name, stream in streams.items())
+        )
+        digest = _short_hash(
+            [data.videos, recipe.model_dump(mode="json", serialize_as_any=True, exclude_defaults=True)]
+        )
+        store = next(fitting, out / "stores" / digest)
+        stores.setdefault(store, {}).update(streams)
+        placed.append(replace(cell, experiment=cell.experiment.with_store(store)))
+    return placed
