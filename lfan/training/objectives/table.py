@@ -10,7 +10,7 @@ from lfan.config.tables import PartTable
 from lfan.training.objectives.base import Objective
 
 OBJECTIVES = PartTable(
-    "lfan.training.objectives",
+    "lfan.objectives",
     Objective,
     {
         "cross_entropy": "lfan.training.objectives.cross_entropy:CrossEntropy",
