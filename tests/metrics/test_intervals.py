@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from lfan.metrics import SCORERS
-from lfan.metrics.intervals import interval
+from lfan.metrics.verdict import interval
 
 
 @pytest.mark.parametrize("name", SCORERS)
