@@ -9,7 +9,7 @@ from lfan.sweeps.header import Header, ListedRun, read_header
 from lfan.sweeps.summary import Difference, Row, Spread
 from lfan.sweeps.table import Table
 from lfan.sweeps.table_files import read_table, write_table
-from tests.release.program import ARCHIVE
+from tests.formats.test_release_models import ARCHIVE
 
 FIGURES = {"CIDEr": Spread(41.26, 1 / 3), "METEOR": Spread(20.0, 0.0)}
 TABLE = Table(
