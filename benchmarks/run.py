@@ -1,7 +1,7 @@
 """Time lfan and a baseline in turn, each in a fresh process. Needs LFAN_DATA, and an idle machine.
 
 python benchmarks/run.py NAME [--json] [--seconds 7] [--device cpu] [--precision float32] [--profile]
-python benchmarks/run.py caption [--json] [--clips 40] [--turns 3] [--device cpu]
+python benchmarks/run.py caption [--json] [--clips 40] [--turns 3] [--device cpu] [--against COMMIT]
 """
 
 import argparse
@@ -63,11 +63,12 @@ def main() -> None:
     parser.add_argument("--profile", action="store_true", help="add each operator's share of lfan's time")
     parser.add_argument("--plain-allocator", action="store_true", help="give freed memory back at once")
     parser.add_argument("--clips", type=int, default=40, help="the size of the folder to caption")
+    parser.add_argument("--against", help="a commit whose `lfan caption` is the other side")
     parser.add_argument("--turns", type=int, default=TURNS)
     options = parser.parse_args()
     device = pick_device(options.device)
     if options.name == "caption":
-        figures = captioning.compare(options.clips, options.turns, options.device)
+        figures = captioning.compare(options.clips, options.turns, options.device, options.against)
         show({"name": options.name, **figures, "machine": machine(device)}, options.json)
         return
     precision = options.precision or ("bfloat16" if has_bfloat16(device) else "float32")

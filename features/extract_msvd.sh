@@ -2,5 +2,4 @@
 # Extracts the store that experiments/msvd/lfan.yaml reads, from the MSVD clips in $LFAN_DATA/msvd/videos.
 # Further arguments go to `lfan extract`.
 set -euo pipefail
-here=$(dirname "$0")
-exec "$here/extract_folder.sh" "${LFAN_DATA:-data}/msvd/videos" stores/msvd "$here/recipes/paper.yaml" "$@"
+exec "$(dirname "$0")/extract_folder.sh" "${LFAN_DATA:-data}/msvd/videos" stores/msvd paper "$@"

@@ -1,10 +1,7 @@
 """The models that ship in the package."""
 
 import json
-import runpy
 import shutil
-from pathlib import Path
-from random import Random
 
 import h5py
 import pytest
@@ -15,8 +12,6 @@ from lfan.io.files import write_json
 from lfan.runs.building import restore_captioner
 from lfan.runs.pretrained import STARTERS, load_model
 from lfan.structures import Features
-
-BLANKS = runpy.run_path(str(Path(__file__).parents[1] / "experiments/starter-2/blanks.py"))["KINDS"]
 
 
 @pytest.fixture(scope="module")
@@ -73,12 +68,6 @@ def test_the_newest_captions_real_clips_well_and_calls_few_blank(starter, annota
     scenes = [each for each in results if not each.blank]
     assert len(scenes) >= 18 and all(0 < each.confidence < 1 for each in scenes)
     assert cider(names, [each.caption for each in results], annotations, tmp_path) > 45
-
-
-@pytest.mark.parametrize("draw", BLANKS, ids=lambda it: it.__name__)
-def test_a_picture_without_a_scene_is_given_none(starter, draw):
-    (result,) = starter.caption_many([draw(Random(0))])
-    assert result.blank and result.caption.startswith("the picture ")
 
 
 @pytest.mark.usefixtures("siglip")

@@ -1,4 +1,4 @@
-"""`lfan caption` from process start to last line, beside the first release and a vision-language model."""
+"""`lfan caption` from process start to last line, beside a vision-language model or another commit."""
 
 import resource
 import subprocess
@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from lfan.config.paths import data_root
 
-RELEASE, VISION_LANGUAGE = "6b44caf", "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
+VISION_LANGUAGE = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
 CHECKOUT = Path(__file__).parents[2]
 
 
@@ -43,20 +43,19 @@ def measure(command: Command, videos: Sequence[Path]) -> dict[str, float]:
     return {"first_seconds": first[0], "folder_seconds": whole[0], "seconds_each": seconds, "cpu_each": cpu}
 
 
-def compare(clips: int, turns: int, device: str) -> dict[str, object]:
+def compare(clips: int, turns: int, device: str, against: str | None) -> dict[str, object]:
     """Each side computes as it does by default, which is in bfloat16 only where the hardware has it."""
     videos = sorted(data_root().absolute().glob("msrvtt-mini/videos/*"))[:clips]
-    with TemporaryDirectory() as release:
-        archive = subprocess.check_output(["git", "archive", RELEASE, "lfan"], cwd=CHECKOUT)
-        subprocess.run(["tar", "-x", "-C", release], input=archive, check=True)
-        on_device = ["--device", device]
-        commands = {
-            "lfan": Command(CHECKOUT, on_device, clips),
-            "release": Command(Path(release), on_device, clips),
-            "vision_language": Command(
-                CHECKOUT, [*on_device, "--model", VISION_LANGUAGE], max(2, clips // 8)
-            ),
-        }
+    on_device = ["--device", device]
+    commands = {"lfan": Command(CHECKOUT, on_device, clips)}
+    with TemporaryDirectory() as other:
+        if against:
+            archive = subprocess.check_output(["git", "archive", against, "lfan"], cwd=CHECKOUT)
+            subprocess.run(["tar", "-x", "-C", other], input=archive, check=True)
+            commands[against] = Command(Path(other), on_device, clips)
+        else:
+            general = [*on_device, "--model", VISION_LANGUAGE]
+            commands["vision_language"] = Command(CHECKOUT, general, max(2, clips // 8))
         for command in commands.values():
             timed(command, videos[:1])  # downloads, compiles and fills the disk cache
         rounds = [{name: measure(it, videos) for name, it in commands.items()} for _ in range(turns)]
@@ -64,7 +63,6 @@ def compare(clips: int, turns: int, device: str) -> dict[str, object]:
         name: {key: median(each[name][key] for each in rounds) for key in figures}
         for name, figures in rounds[0].items()
     }
-    ours, release_, general = sides.values()
-    ratios = {f"release_{key}": release_[key] / ours[key] for key in ours}
-    ratios["vision_language_cpu_each"] = general["cpu_each"] / ours["cpu_each"]
+    ours, theirs = sides.values()
+    ratios = {key: theirs[key] / ours[key] for key in ("first_seconds", "seconds_each", "cpu_each")}
     return {"clips": clips, "turns": turns, **sides, "ratios": ratios}

@@ -15,7 +15,7 @@ from lfan.video.frame_folder import open_video
 
 from .work import Setting, Work
 
-RECIPE = Path(__file__).parents[2] / "features/recipes/light.yaml"
+RECIPE = "light"
 CLIPS = 8
 
 

@@ -3,7 +3,6 @@
 import random
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
@@ -125,7 +124,7 @@ def _searches(paper: str, setting: Setting, search: Callable[[Any, Encoded, Tens
 
 def _build(paper: str, device: torch.device, videos: int) -> tuple[CaptioningModel, Streams]:
     """The features are float16 and already on the device, for both sides."""
-    file = Path(__file__).parents[2] / f"experiments/base/{paper}-paper.yaml"
+    base = f"{paper}-paper"
     streams, shapes = {}, {}
     for name, shape in PAPERS[paper].streams.items():
         values = torch.randn(videos, *shape, device=device, dtype=torch.float16)
@@ -133,7 +132,7 @@ def _build(paper: str, device: torch.device, videos: int) -> tuple[CaptioningMod
         boxes = torch.rand(*axes, 2, 2, device=device).sort(dim=-2).values.flatten(-2)
         mask = torch.ones(axes, dtype=torch.bool, device=device)
         streams[name] = Stream(values, mask, boxes if shapes[name].regions else None)
-    config = ModelConfig.parse(load_yaml(file, ())["model"], file)
+    config = ModelConfig.parse(load_yaml(base, ())["model"], base)
     return config.build(shapes, PAPERS[paper].vocabulary, Vocabulary.special_ids).to(device), streams
 
 

@@ -1,4 +1,4 @@
-# The base of the sweeps that language_decoders.py writes.
+# The base of the sweeps that benchmarks/quality/language_decoders.py writes.
 data:
   annotations: msrvtt-stills/videodatainfo.json
   videos: msrvtt-stills/videos

@@ -21,23 +21,7 @@ text:
   best_captions: 8
   skip_openings: [there]  # many of these go on "there is a man is talking"
 model:
-  concepts:
-    stream: appearance
-    blanks:
-      the picture is blank:
-        - a blank screen
-        - a completely black image
-        - a plain white image
-        - a solid color background with nothing on it
-        - a plain gray grainy image
-      the picture shows only colour bars:
-        - smpte color bars test pattern
-        - vertical stripes of rainbow colors, tv test card
-      the picture shows only text:
-        - a title card with text on a plain background
-        - white text on a black background
-        - black text on a white background
-        - a few words written on a solid colored background
+  concepts: {stream: appearance}
   # Text gives these nothing to learn. They come into play in `lfan finetune`.
   inputs: {normalize: scale}
   encoder: {type: mean_pool, width: 64, trend: true, dropout: 0.1}

@@ -1,4 +1,4 @@
-# LFAN and its Baseline with retrieval, three seeds. Compare their runs with msrvtt-stills/nearest.py.
+# LFAN and its Baseline with retrieval, three seeds. Compare their runs with benchmarks/quality/nearest.py.
 base: ../msrvtt-stills/lfan-retrieval.yaml
 seeds: [0, 1, 2]
 variants:

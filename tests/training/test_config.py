@@ -14,6 +14,7 @@ from lfan.training.optimisation import share_of_rate
 from tests.builders import write_yaml
 
 ROOT = Path(__file__).parents[2]
+RECIPES = sorted([*ROOT.glob("features/recipes/*.yaml"), *ROOT.glob("lfan/config/recipes/*.yaml")])
 QUICKSTART = ROOT / "experiments/quickstart.yaml"
 EXPERIMENTS = [
     path for path in sorted(ROOT.glob("experiments/**/*.yaml")) if path.parent.name not in ("base", "sweeps")
@@ -26,7 +27,7 @@ def test_shipped_experiments_survive_being_saved(path, tmp_path):
     assert Experiment.load(write_yaml(tmp_path / "saved.yaml", experiment.plain())) == experiment
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("features/recipes/*.yaml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", RECIPES, ids=lambda path: path.stem)
 def test_shipped_recipes_ask_for_real_weights(path):
     streams = Recipe.parse(load_yaml(path), path).plain()["streams"]
     assert {stream.get("weights", "pretrained") for stream in streams.values()} == {"pretrained"}
@@ -40,7 +41,7 @@ def test_bases_merge_in_order_under_the_overrides(tmp_path):
 
 
 def test_overrides_reach_into_the_recipe_and_another_recipe_replaces_it():
-    other = ROOT / "features/recipes/xclip.yaml"
+    other = ROOT / "lfan/config/recipes/xclip.yaml"
     recipe = Experiment.load(QUICKSTART, [f"recipe={other}", "recipe.frames=2"]).recipe
     assert (recipe.frames, list(recipe.streams)) == (2, ["motion"])
 

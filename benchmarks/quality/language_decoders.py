@@ -1,29 +1,27 @@
 """Write two sweeps that compare a pretrained decoder with one trained from scratch, on 200 videos and on all.
 
-    python experiments/msrvtt-stills/language_decoders.py FOLDER && lfan sweep FOLDER/200.yaml
+    python benchmarks/quality/language_decoders.py FOLDER && lfan sweep FOLDER/200.yaml
 
 Half of the validation videos choose the epoch, and the other half are scored.
 """
 
-import json
 import sys
 from pathlib import Path
 
 import yaml
+from subsets import EXPERIMENTS, annotations_of
 
-from lfan.config.paths import data_root
-from lfan.data.sampling import spread
-
-folder, base = Path(sys.argv[1]).absolute(), Path(__file__).with_name("language-decoder.yaml").absolute()
+folder, base = Path(sys.argv[1]).absolute(), EXPERIMENTS / "msrvtt-stills/language-decoder.yaml"
 folder.mkdir(parents=True, exist_ok=True)
-videos = json.loads((data_root() / "msrvtt-stills/videodatainfo.json").read_bytes())["videos"]
+videos = annotations_of("msrvtt-stills")["videos"]
 training, held_out = (
     [it["video_id"] for it in videos if it["split"] == split] for split in ("train", "validate")
 )
 
 # The small decoder runs as long as the pretrained one, and also longer, which still costs it far less time.
 for count, own_epochs, pretrained_epochs in [(200, 24, 8), (len(training), 10, 2)]:
-    splits = {"train": spread(training, count), "validate": held_out[::2], "test": held_out[1::2]}
+    spread = [training[at * len(training) // count] for at in range(count)]
+    splits = {"train": spread, "validate": held_out[::2], "test": held_out[1::2]}
     files = {split: folder / f"{split}-{len(ids)}.txt" for split, ids in splits.items()}
     for split, file in files.items():
         file.write_text("\n".join(splits[split]))

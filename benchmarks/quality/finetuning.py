@@ -1,6 +1,6 @@
 """`lfan finetune` in four situations. Each draw prints one line of JSON.
 
-    python experiments/finetuning/cases.py few|terms|drawn|german|chinese DRAW [HELD_OUT_SPLIT]
+    python benchmarks/quality/finetuning.py few|terms|drawn|german|chinese DRAW
 
 `few` and `terms` take their clips from msrvtt-mini's training split, and score on its test split with all 20
 references. The house terms and the drawn clips, with their German and Chinese captions, are constructed.
@@ -13,11 +13,10 @@ import re
 import sys
 from pathlib import Path
 
+from subsets import DATA, captions_of
+
 import lfan
-from lfan.config.paths import data_root
-from lfan.data.clips import group_by_video
 from lfan.data.drawn import DrawnConfig, draw_dataset
-from lfan.data.formats.records import read_records
 
 HOUSE_TERMS = {
     **{"man": "operator", "woman": "hostess", "person": "unit", "people": "crew", "girl": "trainee"},
@@ -43,37 +42,38 @@ def translated(caption: str, language: int) -> str:
     )
 
 
-def real_rows(count: int, chance: random.Random, held_out: str) -> list[tuple[str, str, str]]:
-    clips = group_by_video(read_records(data_root() / "msrvtt-mini/videodatainfo.json", "utf-8"))
-    own = chance.sample([clip for clip in clips if clip.split == "train"], count)
-    rows = [
-        (clip.video_id, text, "test") for clip in clips if clip.split == held_out for text in clip.captions
-    ]
-    for number, clip in enumerate(own):
+def real_rows(count: int, chance: random.Random) -> list[tuple[str, str, str]]:
+    training, test = (captions_of("msrvtt-mini", split) for split in ("train", "test"))
+    rows = [(name, text, "test") for name, texts in test.items() for text in texts]
+    for number, name in enumerate(chance.sample(list(training), count)):
         split = "train" if number % 10 else "validation"
-        rows += [(clip.video_id, text, split) for text in chance.sample(clip.captions, chance.choice([1, 2]))]
+        rows += [(name, text, split) for text in chance.sample(training[name], chance.choice([1, 2]))]
     return rows
 
 
-case, draw, held_out = [*sys.argv[1:], "test"][:3]
-chance, folder = random.Random(draw), Path(f"runs/finetuning/{case}-{draw}-{held_out}")
+def drawn_rows(file: Path, chance: random.Random) -> list[tuple[str, str, str]]:
+    clips = [json.loads(line) for line in file.read_bytes().splitlines()]
+    own = chance.sample([clip["video_id"] for clip in clips if clip["split"] == "train"], 200)
+    splits = {name: "train" if number % 10 else "validation" for number, name in enumerate(own)}
+    splits |= {clip["video_id"]: "test" for clip in clips if clip["split"] == "test"}
+    return [
+        (clip["video_id"], text, splits[clip["video_id"]])
+        for clip in clips
+        if clip["video_id"] in splits
+        for text in clip["captions"]
+    ]
+
+
+case, draw = sys.argv[1:]
+chance, folder = random.Random(draw), Path(f"runs/finetuning/{case}-{draw}")
 folder.mkdir(parents=True, exist_ok=True)
 if case in ("few", "terms"):
-    videos, store = data_root() / "msrvtt-mini/videos", "stores/mini-siglip"
-    rows = real_rows(40 if case == "few" else 100, chance, held_out)
+    videos, store = DATA / "msrvtt-mini/videos", "stores/mini-siglip"
+    rows = real_rows(40 if case == "few" else 100, chance)
     rows = [(name, in_house_terms(text) if case == "terms" else text, split) for name, text, split in rows]
 else:
     file = draw_dataset(DrawnConfig(train=260, validation=40, test=60), Path("stores/shapes"))
-    videos, store, clips = file.parent, "stores/shapes-siglip", group_by_video(read_records(file, "utf-8"))
-    own = chance.sample([clip for clip in clips if clip.split == "train"], 200)
-    splits = {clip.video_id: "train" if number % 10 else "validation" for number, clip in enumerate(own)}
-    splits |= {clip.video_id: "test" for clip in clips if clip.split == held_out}
-    rows = [
-        (it.video_id, text, splits[it.video_id])
-        for it in clips
-        if it.video_id in splits
-        for text in it.captions
-    ]
+    videos, store, rows = file.parent, "stores/shapes-siglip", drawn_rows(file, chance)
     if case != "drawn":
         rows = list(
             dict.fromkeys((name, translated(text, case == "chinese"), split) for name, text, split in rows)
@@ -95,7 +95,7 @@ print(
     json.dumps(
         {"case": case, "draw": draw}
         | figures
-        | {"example": next(iter(said.values())), "verdict": result.verdict},
+        | {"example": next(iter(said.values())), "verdict": str(result.verdict)},
         ensure_ascii=False,
     )
 )

@@ -1,2 +1,0 @@
-# The packaged recipe, under a path. Its settings are in lfan/config/recipes/paper.yaml.
-base: paper
