@@ -1,13 +1,18 @@
 """Reading YAML and JSON, and writing files."""
 
+import errno
 import os
 import random
+from pathlib import Path
 
 import pytest
+import yaml
 
+from lfan import load_plugin
 from lfan.config.loading import MAX_BASES, load_yaml
-from lfan.config.plain_yaml import parse_yaml
-from lfan.io.files import MAX_NESTING, parse_json, read_json, read_text, write_json
+from lfan.config.plain_yaml import dump_yaml, parse_yaml
+from lfan.io.files import MAX_NESTING, exclusive, parse_json, read_json, read_text, write_json
+from lfan.io.tensors import reading_tensors, write_tensors
 from lfan.runs.experiment import Experiment
 from lfan.runtime.errors import LfanError
 from tests.builders import TINY_EXPERIMENT, write_yaml
@@ -24,6 +29,24 @@ def test_leading_zeros_and_dates_mean_what_was_typed(file):
     assert (loaded.seed, loaded.data.videos, loaded.data.store) == (10, "2024-01-01", "007")
 
 
+def test_yes_and_no_are_switches_only_where_a_key_is_one(file):
+    typed = ["search.consensus=yes", "model.encoder.fusion=Off", "data.videos=no", "data.store=1e5"]
+    loaded = Experiment.load(file, typed)
+    assert (loaded.search.consensus, loaded.model.encoder.fusion) == (True, False)
+    assert (loaded.data.videos, loaded.data.store) == ("no", "1e5")
+
+
+@pytest.mark.parametrize("compact", [False, True])
+def test_lfan_and_pyyaml_read_what_the_other_wrote(compact):
+    chance, pieces = random.Random(0), [*"0189eExob._-+:=~yn #'\n/é", "no", "null", "2024-01-01", ": "]
+    texts = ["".join(chance.choices(pieces, k=chance.randint(0, 4))) for _ in range(600)]
+    values = {"z": [1e-5, 1e20, -0.5, 10, True, None, {}], "a": [*texts, "1e5", "089", "1.0e5", "-.5", "0o7"]}
+    ours = dump_yaml(values, compact)
+    theirs = yaml.safe_dump(values, allow_unicode=True, default_flow_style=None if compact else False)
+    assert ours.startswith("z:")
+    assert parse_yaml(theirs, "test") == parse_yaml(ours, "test") == yaml.safe_load(ours) == values
+
+
 def test_a_merged_section_may_itself_override_a_merge():
     text = "deep: {a: &a {x: 1}, b: &b {<<: *a, x: 2}}\nc: {<<: *b}"
     assert parse_yaml(text, "test")["c"] == {"x": 2}
@@ -34,6 +57,8 @@ def test_a_merged_section_may_itself_override_a_merge():
     [
         ('base: "C:\\0data"', "single quotes"),
         ("seed: !!python/name:os.system", "tag .* is not supported"),
+        ("a: {<<: {x: 1}, y: 1, y: 2}", "'y' is set twice"),
+        ("%YAML 1.3\n---\nseed: 1", "not valid YAML"),
         ("[a]: 1", "plain name"),
         ("seed:\xa01\ndevice: cpu", "(?s)at line 2.*no-break spaces"),
         ("recipe: experiment.yaml", "unknown key 'recipe'"),
@@ -99,3 +124,31 @@ def test_a_failed_write_names_the_file_and_leaves_nothing(tmp_path):
     with pytest.raises(LfanError, match=r"Cannot write .*taken: Is a directory"):
         write_json(tmp_path / "taken", [])
     assert [path.name for path in tmp_path.iterdir()] == ["taken"]
+
+
+def test_the_longest_name_can_be_written(tmp_path):
+    write_json(path := tmp_path / ("猫" * 83 + ".json"), [1])
+    assert read_json(path) == [1]
+
+
+def failing(number):
+    """A stand-in for a system call, since permissions don't hold for root and no test can fill a disk."""
+
+    def call(*_, **__):
+        raise OSError(number, os.strerror(number))
+
+    return call
+
+
+def test_a_folder_that_cannot_be_locked_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "open", failing(errno.ENOSPC))
+    with pytest.raises(LfanError, match=r"Cannot write .*run: No space left"), exclusive(tmp_path / "run"):
+        pass
+
+
+@pytest.mark.parametrize("read", [read_text, load_plugin, lambda path: reading_tensors(path).__enter__()])
+def test_a_file_that_may_not_be_read_is_named_and_not_called_damaged(read, tmp_path, monkeypatch):
+    write_tensors(tmp_path / "private", {})
+    monkeypatch.setattr(Path, "open", failing(errno.EACCES))
+    with pytest.raises(LfanError, match=r"Cannot read .*private: Permission denied"):
+        read(tmp_path / "private")

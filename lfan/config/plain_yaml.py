@@ -1,34 +1,36 @@
-"""YAML text to plain values, within limits."""
+"""Between YAML text and plain values, within limits."""
 
 import re
+from io import StringIO
 from pathlib import Path
 from typing import Any
 
-import yaml
+from ruamel.yaml import YAML, MappingNode, Node, SafeConstructor, ScalarNode, YAMLError
+from ruamel.yaml.composer import MaxDepthExceededError
+from ruamel.yaml.error import MarkedYAMLError
 
 from lfan.io.files import MAX_NESTING, nested_too_deeply, read_text
 from lfan.runtime.errors import LfanError
 
 MAX_YAML_BYTES = 2**20  # both as saved and with its aliases written out
 
-_PLAIN_TAGS = {
-    f"tag:yaml.org,2002:{name}"
-    for name in ("null", "bool", "int", "float", "str", "timestamp", "seq", "map", "merge")
-}
+_PLAIN_TAG = re.compile("tag:yaml.org,2002:(null|bool|int|float|str|timestamp|seq|map|merge)")
 # Escapes in double quotes can spell these, and no path or output file can hold them.
 _UNUSABLE_CHARACTER = re.compile("[\0\ud800-\udfff]")
 
 
-class _Loader(yaml.SafeLoader):
-    def construct_decimal(self, node: yaml.ScalarNode) -> int | str:
-        """YAML 1.1 reads 010 as eight and 1:30 as ninety. Left as text, each key's own type decides."""
+class _Constructor(SafeConstructor):
+    def number_or_text(self, node: ScalarNode) -> int | float | str:
+        """010, 1e-4 and 2024-01-01 may be names. Left as text, each key's own type decides."""
         text = self.construct_scalar(node)
-        return int(text.replace("_", "")) if re.fullmatch(r"[-+]?(0|[1-9][0-9_]*)", text) else text
+        if re.fullmatch(r"[-+]?(0|[1-9][0-9_]*)", text):
+            return self.construct_yaml_int(node)
+        is_decimal = re.fullmatch(r"([-+]?[0-9][0-9_]*\.|\.[0-9])[0-9_]*([eE][-+][0-9]+)?", text)
+        return self.construct_yaml_float(node) if is_decimal else text
 
 
-_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_decimal)
-# A date names a folder, so it stays text.
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_scalar)  # type: ignore[type-var]
+for kind in ("int", "float", "timestamp"):
+    _Constructor.add_constructor(f"tag:yaml.org,2002:{kind}", _Constructor.number_or_text)
 
 
 def read_yaml(path: Path) -> Any:
@@ -36,32 +38,43 @@ def read_yaml(path: Path) -> Any:
 
 
 def parse_yaml(text: str, origin: str | Path) -> Any:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor, yaml.max_depth = _Constructor, MAX_NESTING + 1
     try:
-        loader = _Loader(text)
-        if (root := loader.get_single_node()) is None:
+        if (root := yaml.compose(text)) is None:
             return None
         _checked_size(root, origin, depth=0)
-        return loader.construct_document(root)
-    except RecursionError:
+        return yaml.constructor.construct_document(root)
+    except MaxDepthExceededError:
         raise nested_too_deeply(origin) from None
-    except (yaml.YAMLError, ValueError, LookupError, OverflowError) as error:
+    except (YAMLError, ValueError, LookupError, OverflowError, AssertionError) as error:
         hint = "\nIt has no-break spaces, as text from a web page may. Retype them." * ("\xa0" in text)
         cause = str(error).replace('in "<unicode string>", ', "at ")
         raise LfanError(f"{origin} is not valid YAML: {cause}{hint}") from error
 
 
-def _checked_size(node: yaml.Node, origin: str | Path, depth: int) -> int:
+def dump_yaml(values: Any, compact: bool = False) -> str:
+    """Keys keep their order. `compact` puts each innermost list or section on one line."""
+    yaml, text = YAML(typ="safe", pure=True), StringIO()
+    yaml.version = (1, 1)  # quotes `no` and writes 1.0e-05, which readers of either version understand
+    yaml.default_flow_style, yaml.width = None if compact else False, 100
+    yaml.representer.sort_base_mapping_type_on_output = False
+    yaml.dump(values, text)
+    return text.getvalue().removeprefix("%YAML 1.1\n---").lstrip()
+
+
+def _checked_size(node: Node, origin: str | Path, depth: int) -> int:
     """The node's length with its aliases written out. Stopping at the limit keeps the count itself quick."""
-    if node.tag not in _PLAIN_TAGS:
+    if not _PLAIN_TAG.fullmatch(node.tag or ""):
         raise _fault(node, f"the tag {node.tag} is not supported; write a plain value, in quotes if need be")
-    if isinstance(node, yaml.ScalarNode):
+    if isinstance(node, ScalarNode):
         if _UNUSABLE_CHARACTER.search(node.value):
             raise _fault(node, "an escape gives no usable character; use single quotes")
         return 1 + len(node.value)
     if depth >= MAX_NESTING:
         raise nested_too_deeply(origin)
     children = node.value
-    if isinstance(node, yaml.MappingNode):
+    if isinstance(node, MappingNode):
         _refuse_repeated_keys(node)
         children = [part for pair in node.value for part in pair]
     size = 1
@@ -75,16 +88,16 @@ def _checked_size(node: yaml.Node, origin: str | Path, depth: int) -> int:
     return size
 
 
-def _refuse_repeated_keys(mapping: yaml.MappingNode) -> None:
-    """PyYAML lets a repeated key silently discard the first."""
+def _refuse_repeated_keys(mapping: MappingNode) -> None:
+    """ruamel.yaml's own check is off in a section that has a `<<`."""
     seen = set()
     for key, _ in mapping.value:
-        if not isinstance(key, yaml.ScalarNode):
+        if not isinstance(key, ScalarNode):
             raise _fault(key, "a key must be a plain name")
         if key.value in seen:
             raise _fault(key, f"{key.value!r} is set twice")
         seen.add(key.value)
 
 
-def _fault(node: yaml.Node, problem: str) -> yaml.YAMLError:
-    return yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
+def _fault(node: Node, problem: str) -> YAMLError:
+    return MarkedYAMLError(problem=problem, problem_mark=node.start_mark)

@@ -4,6 +4,7 @@ import runpy
 from functools import cache
 from pathlib import Path
 
+from lfan.io.files import reading
 from lfan.runtime.errors import LfanError
 
 # In order of loading. Of two parts with one name and base class, a table takes the later.
@@ -13,9 +14,11 @@ LOCAL_PARTS: list[tuple[str, type]] = []
 def load_plugin(file: str | Path) -> None:
     """Run a Python file, and let experiments and models name the classes in its `PARTS` dictionary."""
     path = Path(file).expanduser()
-    if not path.is_file():
-        raise LfanError(f"The plug-in {path} is not a file. Check the path.")
-    LOCAL_PARTS.extend(_parts_of(path.absolute(), path.read_bytes()).items())
+    with reading(path):
+        if not path.is_file():
+            raise LfanError(f"The plug-in {path} is not a file. Check the path.")
+        content = path.read_bytes()
+    LOCAL_PARTS.extend(_parts_of(path.absolute(), content).items())
 
 
 @cache  # a file runs again only if its content has changed

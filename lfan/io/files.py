@@ -19,19 +19,44 @@ MAX_NESTING = 64  # lists and mappings inside each other, in JSON and YAML
 Value = TypeVar("Value")
 
 
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Names the file in the block's disk and permission errors. The system names none once it is open."""
+    try:
+        yield
+    except OSError as error:
+        raise LfanError(
+            f"Cannot read {path}: {error.strerror or error}. Check the path and its permissions."
+        ) from error
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Like `reading`, for a file or a folder that the block writes."""
+    try:
+        yield
+    except (OSError, RuntimeError) as error:
+        # torch.save wraps the OSError of a failed write in a RuntimeError.
+        cause = error if isinstance(error, OSError) else error.__context__
+        if not isinstance(cause, OSError):
+            raise
+        raise LfanError(
+            f"Cannot write {path}: {cause.strerror or cause}. Check the path, its permissions and the free "
+            "space, then run the same command again. Finished work is kept."
+        ) from error
+
+
 def read_text(path: Path, encoding: str = "utf-8", limit: int = MAX_TEXT_BYTES) -> str:
     """The file's text, without a byte-order mark and with its line ends as they are."""
-    too_large = f"{path} is over the limit of {limit >> 20} MiB for such a file. Check the path, or split it."
+    with reading(path), path.open("rb") as file:
+        size = path.stat().st_size if path.is_file() else 0
+        content = b"" if size > limit else file.read(size or limit + 1)  # a pipe has no size
+    if max(size, len(content)) > limit:
+        raise LfanError(
+            f"{path} is over the limit of {limit >> 20} MiB for such a file. Check the path, or split it."
+        )
     try:
-        if (size := path.stat().st_size) > limit:
-            raise LfanError(too_large)
-        with path.open("rb") as file:
-            content = file.read(size if path.is_file() and size else limit + 1)  # a pipe has no size
-        if len(content) > limit:
-            raise LfanError(too_large)
         return content.decode(encoding).removeprefix("\ufeff")
-    except OSError as error:
-        raise LfanError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     except UnicodeError as error:
         raise LfanError(
             f"{path} is not {encoding} text. Save it as UTF-8. For captions other than WebVTT, you can "
@@ -111,22 +136,14 @@ def read_versioned(path: Path, kind: str, version: int) -> dict[str, Any]:
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a temporary name to write to. It replaces `path` only if the block succeeds."""
-    temporary = path.parent / f".{path.name}.{secrets.token_hex(4)}.partial"
+    temporary = path.parent / f".{path.name[:50]}.{secrets.token_hex(4)}.partial"  # a name has 255 bytes
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        yield temporary
-        with temporary.open("rb+") as file:
-            os.fsync(file.fileno())
-        temporary.replace(path)
-    except (OSError, RuntimeError) as error:
-        # torch.save wraps the OSError of a failed write in a RuntimeError.
-        cause = error if isinstance(error, OSError) else error.__context__
-        if not isinstance(cause, OSError):
-            raise
-        raise LfanError(
-            f"Cannot write {path}: {cause.strerror}. Check the path and the free space, then run the "
-            "same command again. Finished work is kept."
-        ) from error
+        with writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            yield temporary
+            with temporary.open("rb+") as file:
+                os.fsync(file.fileno())
+            temporary.replace(path)
     finally:
         with suppress(OSError):
             temporary.unlink()
@@ -135,17 +152,21 @@ def atomic_path(path: Path) -> Iterator[Path]:
 def remove_partial_files(folder: Path) -> None:
     """Delete the temporary files of killed writers. The caller must hold the folder's lock."""
     for leftover in folder.glob(".*.partial"):
-        leftover.unlink(missing_ok=True)
+        with writing(leftover):
+            leftover.unlink(missing_ok=True)
 
 
 @contextmanager
 def exclusive(folder: Path) -> Iterator[None]:
     """Lock an output folder for one command. The system releases the lock if the process is killed."""
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder / ".lock").acquire(blocking=False)
-    except Timeout:
-        raise LfanError(f"Another command is working in {folder}. Wait, or choose another --out.") from None
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(folder / ".lock").acquire(blocking=False)
+        except Timeout:
+            raise LfanError(
+                f"Another command is working in {folder}. Wait, or choose another --out."
+            ) from None
     with lock:
         remove_partial_files(folder)
         yield

@@ -9,7 +9,7 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 
-from lfan.io.files import atomic_path
+from lfan.io.files import atomic_path, reading
 from lfan.runtime.errors import LfanError
 
 
@@ -25,6 +25,8 @@ def write_tensors(path: Path, values: Mapping[str, Any]) -> None:
 @contextmanager
 def reading_tensors(path: Path) -> Iterator[dict[str, torch.Tensor]]:
     """The block checks the tensors. What it raises over them is reported as damage to the file."""
+    with reading(path):
+        path.open("rb").close()  # safetensors calls every file that it cannot open missing
     with blaming(path):
         yield load_file(path)
 

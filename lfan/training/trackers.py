@@ -3,12 +3,13 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from lfan.io.files import writing
 from lfan.runtime import processes
 from lfan.runtime.errors import LfanError
+from lfan.runtime.extras import require_extra
 from lfan.training.loop import Epoch
 
 Record = Callable[[Epoch], None]
@@ -16,10 +17,7 @@ Record = Callable[[Epoch], None]
 
 def require_trackers(names: Sequence[str]) -> None:
     for name in names:
-        if not find_spec(name):
-            raise LfanError(
-                f"training.trackers needs {name}. In lfan's folder, run `pip install '.[{name}]'`."
-            )
+        require_extra(name, "training.trackers", name)
 
 
 @contextmanager
@@ -35,7 +33,8 @@ def tracking(names: Sequence[str], folder: Path, settings: dict[str, Any]) -> It
             figures = {key: value for key, value in entry.items() if key not in ("epoch", "objectives")}
             figures |= {f"objectives/{name}": mean for name, mean in entry.get("objectives", {}).items()}
             for tracker in trackers:
-                tracker.log(figures, entry["epoch"])
+                with writing(folder / tracker.name):
+                    tracker.log(figures, entry["epoch"])
 
         yield record
 
