@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+from lfan.runtime import devices
 from lfan.runtime.devices import has_bfloat16, mixed_precision, pick_device
 from lfan.runtime.errors import LfanError
 
@@ -13,7 +14,33 @@ def apple(monkeypatch):
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
 
 
-def test_a_numbered_gpu_is_made_current(monkeypatch):
+@pytest.fixture
+def gpu(monkeypatch):
+    """A mocked GPU. Its kernels raise the errors that are put in the list."""
+    faults, ones = [], torch.ones
+
+    def kernel(*size, device=None):
+        for fault in faults:
+            raise fault
+        return ones(*size)
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch, "ones", kernel)
+    monkeypatch.setattr(devices, "_gpu_works", devices._gpu_works.__wrapped__)  # without its cache
+    return faults
+
+
+def test_a_gpu_is_taken_only_if_torch_can_compute_on_it(gpu, caplog):
+    assert pick_device("auto") == torch.device("cuda")
+    gpu.append(RuntimeError("CUDA error: no kernel image is available for execution on the device\nMore"))
+    assert pick_device("auto") == torch.device("cpu")
+    assert "no kernel image" in caplog.text
+    with pytest.raises(LfanError, match=r"cannot compute on cuda .*no kernel image"):
+        pick_device("cuda")
+
+
+def test_a_numbered_gpu_is_made_current(gpu, monkeypatch):
     made_current = []
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setattr(torch.cuda, "set_device", made_current.append)

@@ -1,6 +1,8 @@
 """Where tensors live, and how precisely they are computed."""
 
+import logging
 from contextlib import AbstractContextManager, nullcontext
+from functools import cache
 from typing import Any
 
 import torch
@@ -9,14 +11,18 @@ from torch import Tensor
 from lfan.runtime import processes
 from lfan.runtime.errors import LfanError
 
+OTHER_BUILD = "To use it, free its memory or install a build of torch that supports it."
+
+log = logging.getLogger(__name__)
+
 
 def pick_device(name: str = "auto") -> torch.device:
-    """`auto` is `cuda` if there is such a GPU. Otherwise `cpu`, `mps`, `cuda` or `cuda:N`.
+    """`auto` is `cuda` if torch can compute there. Otherwise `cpu`, `mps`, `cuda` or `cuda:N`.
 
     `cuda:N` becomes this thread's current device, or pinned memory and random states would be GPU 0's.
     """
     if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        return torch.device("cuda" if torch.cuda.is_available() and _gpu_works() else "cpu")
     gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     present = ["cpu", "cuda", *gpus] if gpus else ["cpu"]
     present += ["mps"] if torch.backends.mps.is_available() else []
@@ -33,7 +39,25 @@ def pick_device(name: str = "auto") -> torch.device:
         )
     if name in gpus:
         torch.cuda.set_device(name)
+    if name.startswith("cuda") and (fault := _fault_of(name)):
+        raise LfanError(f"torch cannot compute on {name} ({fault}). {OTHER_BUILD} Or set the device to cpu.")
     return torch.device(name)
+
+
+@cache  # every stage of a command gets the same answer
+def _gpu_works() -> bool:
+    if fault := _fault_of("cuda"):
+        log.warning("Using the CPU, since torch cannot compute on the GPU (%s). %s", fault, OTHER_BUILD)
+    return not fault
+
+
+def _fault_of(gpu: str) -> str | None:
+    """torch calls a GPU available even if it was built without kernels for it, so this runs one."""
+    try:
+        torch.ones(1, device=gpu).item()
+    except RuntimeError as error:
+        return str(error).partition("\n")[0]
+    return None
 
 
 def has_bfloat16(device: torch.device) -> bool:
