@@ -54,6 +54,20 @@ def test_another_type_drops_the_old_types_settings():
         assert graph.plain() == {"type": "gat", "layers": 1, "heads": 2}
 
 
+@pytest.mark.parametrize(
+    ("settings", "weight"),
+    [
+        ("{}", 0.5),
+        ("{variant: paper}", 0.01),
+        ("{variant: official}", 0.01),
+        ("{variant: paper, weight: 2}", 2),
+    ],
+)
+def test_signcls_weight_suits_its_variant(settings, weight):
+    experiment = Experiment.load(QUICKSTART, [f"objectives.signcl={settings}"])
+    assert experiment.plain()["objectives"]["signcl"]["weight"] == weight
+
+
 def test_exponents_are_numbers():
     assert Experiment.load(QUICKSTART, ["training.lr=1e-4"]).training.lr == 0.0001
 

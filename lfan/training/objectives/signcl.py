@@ -16,6 +16,7 @@ from lfan.structures import Encoded, Memory
 from lfan.training.objectives.base import Objective, Task
 from lfan.training.objectives.signcl_loss import Variant, anchor_frames, anchors_and_negatives, signcl_loss
 
+PUBLISHED_WEIGHT = 0.01  # for the other variants, whose loss is near 64 where that of `scaled` is near 1
 FEW_ANCHORS_WITH_NEGATIVES = 0.5
 COLLAPSED_RANK = 2.0
 
@@ -24,11 +25,15 @@ log = logging.getLogger(__name__)
 
 class SignCL(Objective):
     class Config(Objective.Config):
-        weight: PositiveFloat = 0.01
+        weight: PositiveFloat = 0.5  # for `scaled`
         variant: Annotated[Variant, Formerly("paper")] = "scaled"
         gap: PositiveInt | None = None  # frames; None is the variant's own formula
         threshold: PositiveFloat | None = None  # None is the variant's own: a clip's spread, 64 or 32
         negatives: PositiveInt = 4
+
+        def model_post_init(self, _context: object) -> None:
+            if self.variant != "scaled" and "weight" not in self.model_fields_set:
+                object.__setattr__(self, "weight", PUBLISHED_WEIGHT)
 
     def __init__(self, config: Config, task: Task) -> None:
         super().__init__()
