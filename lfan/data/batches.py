@@ -41,7 +41,7 @@ class Batch:
 
     video_ids: list[str]
     streams: Streams  # empty in text-only training
-    targets: Tensor  # [B, C, L]: token ids, then the tokenizer's end id, then its pad id
+    targets: Tensor  # [B, C, L]: token ids, then the end id unless the caption is cut, then the pad id
     places: Tensor  # [real tokens]: where the flattened `targets` are not padding
     text_lengths: Tensor  # [B]: tokens in each video's first caption
     glosses: Tensor  # [B, G]: ids from 1, padded with 0; empty unless an objective needs them
@@ -68,7 +68,7 @@ Plan = list[list[CaptionGroup]]  # an epoch's batches
 
 @dataclass(frozen=True)
 class Lesson:
-    """A training clip as ids. The `captions` that are trained on are some or all of the `references`."""
+    """A training clip as ids. The `captions` are trained on, and the `references` are all, uncut."""
 
     video_id: str
     store_id: str

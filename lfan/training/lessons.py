@@ -1,6 +1,7 @@
 """What is trained on: each clip's captions as token ids, less any that the `text` section leaves out."""
 
 import logging
+import sys
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,47 +10,71 @@ import torch
 from lfan.data.batches import Lesson
 from lfan.data.clips import Clip
 from lfan.metrics.cider import Rarity, Tokens, agreement
+from lfan.runtime.errors import LfanError
 from lfan.text.vocabulary import TextConfig, Vocabulary
 from lfan.training.objectives.base import Task
 
 VIDEOS_AT_ONCE = 256  # comparing captions takes memory in proportion to the pairs
-MANY_CUT = 0.1
+MANY_CUT = 0.1  # of the clips
 
 log = logging.getLogger(__name__)
 
 
 def make_lessons(clips: Sequence[Clip], text: TextConfig, task: Task) -> list[Lesson]:
-    def encoded(captions: Sequence[str]) -> list[list[int]]:
-        return [task.tokenizer.encode(each, text.max_tokens) for each in captions]
+    """No lesson ends in mid-sentence.
 
-    def is_whole(caption: str) -> bool:
-        tokens = task.tokenizer.encode(caption, text.max_tokens + 1)[:-1]
-        return len(tokens) <= text.max_tokens and task.tokenizer.special_ids.unknown not in tokens
+    A caption over `max_tokens` is left out, so that the model learns to finish within the search's limit.
+    A clip that has no shorter one keeps its beginning, without the end token.
+    """
+    tokenizer, room = task.tokenizer, text.max_tokens + 1
 
-    captions = references = [encoded(clip.captions) for clip in clips]
-    if text.skip_openings or text.whole_captions:
-        chosen = [without_openings(clip.captions, text) for clip in clips]
-        if text.whole_captions:  # a video that would be left with no caption keeps them all
-            chosen = [[*filter(is_whole, each)] or each for each in chosen]
-        captions = list(map(encoded, chosen))
+    def chosen(clip: Clip) -> list[list[int]]:
+        opening_well = _whole(without_openings(clip.captions, text), tokenizer)
+        fitting = [each for each in opening_well if len(each) <= room]
+        known = [each for each in fitting if tokenizer.special_ids.unknown not in each]
+        return (text.whole_captions and known) or fitting or [each[:room] for each in opening_well]
+
+    captions = list(map(chosen, clips))
     if text.best_captions:
         captions = most_agreed(captions, text.best_captions, task.rarity)
     ids = {gloss: number for number, gloss in enumerate(task.glosses, start=1)}
     return [
-        Lesson(clip.video_id, clip.store_id, kept, every, [ids[gloss] for gloss in clip.glosses if ids])
-        for clip, kept, every in zip(clips, captions, references, strict=True)
+        Lesson(
+            clip.video_id,
+            clip.store_id,
+            captions=kept,
+            references=_whole(clip.captions, tokenizer),
+            glosses=[ids[gloss] for gloss in clip.glosses if ids],
+        )
+        for clip, kept in zip(clips, captions, strict=True)
     ]
 
 
 def log_frequencies(clips: Sequence[Clip], tokenizer: Vocabulary, max_tokens: int) -> torch.Tensor:
-    """Of each token [V] in the captions as they are trained on, with add-one smoothing."""
-    captions = [tokenizer.encode(text, max_tokens + 1)[:-1] for clip in clips for text in clip.captions]
-    if cut := sum(len(caption) > max_tokens for caption in captions):
-        level = logging.WARNING if cut > MANY_CUT * len(captions) else logging.INFO
-        log.log(level, "text.max_tokens cuts %d of %d training captions.", cut, len(captions))
-    tokens = [token for caption in captions for token in [*caption[:max_tokens], tokenizer.special_ids.end]]
+    """Of each token [V] in the captions, with add-one smoothing. A new model starts from these."""
+    videos = [_whole(clip.captions, tokenizer) for clip in clips]
+    _require_room([[len(caption) - 1 for caption in video] for video in videos], max_tokens)
+    tokens = [token for video in videos for caption in video for token in caption[: max_tokens + 1]]
     counts = 1 + torch.tensor(tokens).bincount(minlength=len(tokenizer.tokens))
     return (counts / counts.sum()).log()
+
+
+def _require_room(lengths: Sequence[Sequence[int]], max_tokens: int) -> None:
+    """`lengths` are those of each clip's captions. The search would cut what many long ones teach."""
+    every = [length for of_clip in lengths for length in of_clip]
+    if (unfinished := sum(min(of_clip) > max_tokens for of_clip in lengths)) > MANY_CUT * len(lengths):
+        raise LfanError(
+            f"text.max_tokens is {max_tokens}, but {unfinished} of {len(lengths)} training clips have only "
+            f"longer captions, so the model would stop in mid-sentence. Set text.max_tokens={max(every)}."
+        )
+    if over := sum(length > max_tokens for length in every):
+        log.info(
+            "%d of %d training captions are over text.max_tokens, and are left out or cut.", over, len(every)
+        )
+
+
+def _whole(captions: Sequence[str], tokenizer: Vocabulary) -> list[list[int]]:
+    return [tokenizer.encode(each, sys.maxsize) for each in captions]
 
 
 def without_openings(captions: Sequence[str], text: TextConfig) -> Sequence[str]:

@@ -123,11 +123,12 @@ class Trainer:
         chance = np.random.default_rng([self.seed, number])
         torch.manual_seed(int(chance.integers(2**63)) + processes.rank())  # each has its own dropout
         plan = self.batches.plan(config.videos_per_batch, config.captions_per_video, chance)
-        first = len(self.partway.losses) if self.partway else 0
+        # Earlier releases also trained on captions over the limit, so their epochs had more steps.
+        first = min(len(self.partway.losses), len(plan)) if self.partway else 0
         batches = load_batches(self.batches, plan[first:], config, self.device)
         losses = torch.zeros(len(plan), 1 + len(self.learner.objectives), device=self.device)
         if self.partway:
-            losses[:first] = self.partway.losses * processes.is_main()  # they are summed over processes
+            losses[:first] = self.partway.losses[:first] * processes.is_main()  # all processes' are summed
             _restore_generator(self.partway.generators, self.device)
         # An objective that samples waits for the device anyway, and cannot work with broken weights.
         interval = 1 if "self_critical" in self.learner.objectives else STEPS_BETWEEN_CHECKS
