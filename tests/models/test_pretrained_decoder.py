@@ -1,12 +1,14 @@
 """Pretrained decoders, on small language models with random weights, and on real ones."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
 import torch
 import transformers
 from huggingface_hub import hf_hub_download
+from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 import lfan
@@ -43,6 +45,19 @@ SMALL = {
         "decoder_start_token_id": 0,
     },
     "mbart": SIDES | {"d_model": 16, "decoder_start_token_id": 0},
+}
+NARROW = SMALL["llama"]
+UNUSABLE = {
+    "mamba": (transformers.MambaForCausalLM, {"hidden_size": 16, "num_hidden_layers": 1}),
+    "lfm2": (
+        transformers.Lfm2ForCausalLM,
+        NARROW | {"num_hidden_layers": 2, "num_key_value_heads": 2, "full_attn_idxs": [1]},
+    ),
+    "bert": (transformers.BertForMaskedLM, NARROW),
+    "blip": (
+        transformers.BlipForConditionalGeneration,
+        {"text_config": NARROW | IDS, "vision_config": NARROW | {"image_size": 32}},
+    ),
 }
 REAL = ["google/flan-t5-small", "HuggingFaceTB/SmolLM2-135M-Instruct"]
 
@@ -154,7 +169,7 @@ def test_a_resumed_run_keeps_its_commit_when_a_newer_one_is_published(
     folders, experiment, tmp_path, monkeypatch
 ):
     load, published = pretrained._load, []
-    monkeypatch.setattr(pretrained, "_load", lambda it: (load(it)[0], it.revision or published[-1]))
+    monkeypatch.setattr(pretrained, "_load", lambda it: (load(it)[0], it.revision or published[-1], []))
     decoder = json.dumps({"type": "pretrained", "model": folders["gpt2"]})
     for epochs, commit in enumerate(["first", "second"], start=1):
         published.append(commit)
@@ -187,3 +202,35 @@ def test_a_model_that_was_saved_before_the_skip_existed_has_none(folders, experi
     file.write_text(json.dumps(description))
     caption = lfan.Captioner.from_pretrained(tmp_path).caption(drawn / "test0000.mp4")
     assert caption == result.test.captions["test0000"]
+
+
+@pytest.mark.parametrize("tuning", ["lora", "whole"])
+@pytest.mark.parametrize("family", UNUSABLE)
+def test_a_family_that_cannot_be_the_decoder_is_refused(family, tuning, folders, tmp_path):
+    kind, sizes = UNUSABLE[family]
+    kind(kind.config_class(**IDS, **sizes)).save_pretrained(tmp_path)
+    shutil.copy(Path(folders["gpt2"]) / "tokenizer.json", tmp_path)
+    with pytest.raises(lfan.LfanError, match=f"is a {family} model, which cannot be the decoder"):
+        build(str(tmp_path), tuning=tuning)(random_streams(), torch.full((3, 2, 2), 9))
+
+
+def drop_weights(folder, ending):
+    weights = load_file(file := folder / "model.safetensors")
+    save_file({name: it.clone() for name, it in weights.items() if not name.endswith(ending)}, file)
+
+
+@pytest.mark.parametrize("tuning", ["lora", "whole"])
+@pytest.mark.parametrize(("kind", "lost"), [("llama", "lm_head.weight"), ("t5", "wo.weight")])
+def test_missing_weights_are_refused(kind, lost, tuning, folders, tmp_path):
+    drop_weights(folder := shutil.copytree(folders[kind], tmp_path / kind), lost)
+    with pytest.raises(lfan.LfanError, match=f"lacks the weights .*{lost}"):
+        build(str(folder), tuning=tuning)(random_streams(), torch.full((3, 2, 2), 9))
+
+
+def test_a_model_that_was_tuned_whole_brings_the_missing_weights_itself(folders, tmp_path):
+    folder = shutil.copytree(folders["llama"], tmp_path / "llama")
+    saved, given = build(str(folder), tuning="whole"), (random_streams(), torch.full((3, 2, 2), 9))
+    drop_weights(folder, "lm_head.weight")
+    loaded = build(str(folder), tuning="whole")
+    loaded.load_state_dict(saved.state_dict())
+    assert loaded(*given).equal(saved(*given))

@@ -4,7 +4,7 @@ Tokens have an axis C for the captions or hypotheses of each video. They share t
 which is never copied for them. What a decoder gives after reading `end` or `pad` is never used.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,8 @@ import torch
 from torch import Tensor, nn
 
 from lfan.config.schema import PartConfig
-from lfan.structures import Encoded, SpecialIds
+from lfan.models.layers.masking import masked_mean
+from lfan.structures import Encoded, Memory, SpecialIds
 
 
 class Step(NamedTuple):
@@ -60,3 +61,12 @@ class Decoder(nn.Module):
     def reorder(self, state: Any, parents: Tensor) -> Any:
         """Make hypothesis c of video b continue from `parents[b, c]`."""
         raise NotImplementedError
+
+
+def sources_of(encoded: Encoded, names: Sequence[str]) -> dict[str, Memory]:
+    """The named memories and then each track's mean over time, by the names that `Step.attention` uses."""
+    sources = {f"memory.{name}": encoded.memories[name] for name in names}
+    if tracks := encoded.tracks:
+        means = masked_mean(tracks.values.transpose(1, 2), tracks.mask.mT)
+        sources["tracks"] = Memory(means, tracks.mask.any(dim=1))
+    return sources

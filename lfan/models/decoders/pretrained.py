@@ -8,9 +8,8 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from lfan.config.former import Formerly
-from lfan.models.decoders.base import Decoder, Step
-from lfan.models.layers.masking import masked_mean
-from lfan.runtime.errors import LfanError
+from lfan.models.decoders.base import Decoder, Step, sources_of
+from lfan.runtime.errors import LfanError, some_of
 from lfan.runtime.quiet import quiet_transformers
 from lfan.structures import Encoded, EncodedWidths
 
@@ -42,14 +41,35 @@ class PretrainedDecoder(Decoder):
 
     def __init__(self, config: Config, encoded: EncodedWidths, vocabulary_size: int) -> None:
         super().__init__()
-        self.language, self.revision = _load(config)
+        self.name, self.is_whole = config.model, config.tuning == "whole"
+        self.language, self.revision, self._absent = _load(config)
+        if not self.is_whole:  # or else a saved model may yet bring the absent weights
+            self._require_every_weight()
+        try:
+            with quiet_transformers():
+                self._attach(config, encoded, vocabulary_size)
+                self._rehearse()
+        except LfanError:
+            raise
+        except Exception as error:  # each family fails in its own way
+            raise _unusable(config.model, self.language.config.model_type) from error
+        self._borrowed = {
+            f"language.{name}"
+            for name, tensor in self.language.state_dict(keep_vars=True).items()
+            if not tensor.requires_grad
+        }
+        self.register_state_dict_post_hook(_without_borrowed)
+        self.register_load_state_dict_post_hook(_after_loading)
+
+    def _attach(self, config: Config, encoded: EncodedWidths, vocabulary_size: int) -> None:
+        _choose_trained_weights(self.language, config)
         settings, table = self.language.config, self.language.get_input_embeddings()
         self.pieces = vocabulary_size - OWN_TOKENS
         if self.pieces > table.num_embeddings:
             raise LfanError(
                 f"The tokenizer has more tokens than {config.model}. Name a model with its own tokenizer."
             )
-        self.is_causal, self.is_whole = not settings.is_encoder_decoder, config.tuning == "whole"
+        self.is_causal = not settings.is_encoder_decoder
         self.end = int(torch.tensor(settings.eos_token_id).flatten()[0])
         if self.end >= self.pieces:
             raise LfanError(
@@ -59,7 +79,7 @@ class PretrainedDecoder(Decoder):
         self.first = next((each for each in starts[self.is_causal :] if each is not None), self.end)
 
         widths = [*encoded.memories.values(), *([encoded.tracks] if encoded.tracks else [])]
-        self.memory_names, self.reads_tracks = list(encoded.memories), bool(encoded.tracks)
+        self.memory_names = list(encoded.memories)
         self.adapters = nn.ModuleList(
             nn.Sequential(nn.Linear(width, table.embedding_dim), nn.LayerNorm(table.embedding_dim))
             for width in widths
@@ -70,13 +90,22 @@ class PretrainedDecoder(Decoder):
         for weights in self.skips.parameters():
             nn.init.zeros_(weights)
         self.register_buffer("video_scale", table(torch.arange(self.pieces)).detach().std())
-        self._borrowed = {
-            f"language.{name}"
-            for name, tensor in self.language.state_dict(keep_vars=True).items()
-            if not tensor.requires_grad
-        }
-        self.register_state_dict_post_hook(_without_borrowed)
-        self.register_load_state_dict_post_hook(_excuse_borrowed)
+
+    @torch.no_grad()
+    def _rehearse(self) -> None:
+        """Two steps of a beam. Nothing in a model's config says whether its cache can do that."""
+        prompt = self.language.get_input_embeddings()(torch.zeros(1, 2, dtype=torch.long))
+        mask = torch.ones(1, 2, dtype=torch.long)
+        state = self._after_prompt(prompt, mask, None, hypotheses=2)
+        for _ in range(2):
+            state = self.reorder(self.step(state, OWN_TOKENS * mask).state, parents=mask)
+
+    def _require_every_weight(self) -> None:
+        if self._absent:
+            raise LfanError(
+                f"The language model {self.name} lacks the weights {some_of(self._absent, 3)}, which would "
+                "be random. Copy or download it again, or name one that was saved with its language head."
+            )
 
     def train(self, mode: bool = True) -> "PretrainedDecoder":
         super().train(mode)
@@ -103,19 +132,17 @@ class PretrainedDecoder(Decoder):
 
     def _through(self, layers: nn.ModuleList, encoded: Encoded) -> tuple[Tensor, Tensor]:
         """Each source through its layer, joined. Padding goes last, so it shifts no position."""
-        sources = [(encoded.memories[name].values, encoded.memories[name].mask) for name in self.memory_names]
-        if self.reads_tracks and (tracks := encoded.tracks):
-            sources.append(
-                (masked_mean(tracks.values.transpose(1, 2), tracks.mask.mT), tracks.mask.any(dim=1))
-            )
-        values = torch.cat([layer(each) for layer, (each, _) in zip(layers, sources, strict=True)], dim=1)
-        mask, order = torch.cat([each for _, each in sources], dim=1).sort(
-            dim=1, descending=True, stable=True
-        )
+        sources = sources_of(encoded, self.memory_names).values()
+        values = torch.cat([layer(each.values) for layer, each in zip(layers, sources, strict=True)], dim=1)
+        mask, order = torch.cat([each.mask for each in sources], 1).sort(dim=1, descending=True, stable=True)
         return values.take_along_dim(order[..., None], dim=1) * mask[..., None], mask.long()
 
     def start(self, encoded: Encoded, hypotheses: int) -> _State:
-        values, mask = self.prompt(encoded)
+        self._require_every_weight()
+        skip = self._through(self.skips, encoded)[0] if self.skips else None
+        return self._after_prompt(*self.prompt(encoded), skip, hypotheses)
+
+    def _after_prompt(self, values: Tensor, mask: Tensor, skip: Tensor | None, hypotheses: int) -> _State:
         reader = self.language.base_model if self.is_causal else self.language.get_encoder()
         read = reader(
             inputs_embeds=values, attention_mask=mask, **{"use_cache": True} if self.is_causal else {}
@@ -123,9 +150,8 @@ class PretrainedDecoder(Decoder):
         mask = mask.repeat_interleave(hypotheses, dim=0)
         if not self.is_causal:
             video = read.last_hidden_state
-            if self.skips:
-                size = video.detach().square().mean(dim=-1, keepdim=True).sqrt()
-                video = video + size * self._through(self.skips, encoded)[0]
+            if skip is not None:
+                video = video + skip * video.detach().square().mean(dim=-1, keepdim=True).sqrt()
             return _State(None, mask, video.repeat_interleave(hypotheses, dim=0))
         read.cache.batch_repeat_interleave(hypotheses)
         return _State(read.cache, mask, None)
@@ -152,9 +178,8 @@ class PretrainedDecoder(Decoder):
         return output.logits.unflatten(0, tokens.shape[:2]), _State(output.cache, mask, state.video)
 
 
-def _load(config: PretrainedDecoder.Config) -> tuple[Any, str | None]:
-    """The language model, and its commit unless it comes from a folder."""
-    import peft
+def _load(config: PretrainedDecoder.Config) -> tuple[Any, str | None, list[str]]:
+    """The language model, its commit unless it comes from a folder, and the weights that its files lack."""
     import transformers
     from huggingface_hub import hf_hub_download
 
@@ -168,14 +193,37 @@ def _load(config: PretrainedDecoder.Config) -> tuple[Any, str | None]:
                     hf_hub_download(config.model, "config.json", revision=config.revision)
                 ).parent.name
             source: dict[str, Any] = {"revision": commit, "trust_remote_code": False}
-            is_causal = not transformers.AutoConfig.from_pretrained(config.model, **source).is_encoder_decoder
-            kind = transformers.AutoModelForCausalLM if is_causal else transformers.AutoModelForSeq2SeqLM
-            model = kind.from_pretrained(config.model, dtype="float32", attn_implementation=None, **source)
+            settings = transformers.AutoConfig.from_pretrained(config.model, **source)
+            kind: Any = transformers.AutoModelForCausalLM
+            if settings.is_encoder_decoder:
+                kind = transformers.AutoModelForSeq2SeqLM
+            if type(settings) in kind._model_mapping:
+                model, report = kind.from_pretrained(
+                    config.model,
+                    dtype="float32",
+                    attn_implementation=None,
+                    output_loading_info=True,
+                    **source,
+                )
+                return model, commit, sorted(report["missing_keys"])
         except Exception as error:  # the Hub's client and each kind of model raise their own
             raise LfanError(
                 f"Cannot load the language model {config.model} ({' '.join(str(error).split())[:300]}). "
                 "Check model.decoder.model and the connection."
             ) from error
+    raise _unusable(config.model, settings.model_type)
+
+
+def _unusable(name: str, family: str) -> LfanError:
+    return LfanError(
+        f"{name} is a {family} model, which cannot be the decoder. Set model.decoder.model to a language "
+        "model that is built on attention alone, such as GPT-2, Llama, T5 or mBART."
+    )
+
+
+def _choose_trained_weights(model: Any, config: PretrainedDecoder.Config) -> None:
+    import peft
+
     model.requires_grad_(config.tuning == "whole")
     if config.tuning == "lora":
         rank, transposed = config.lora_rank, model.config.model_type == "gpt2"
@@ -183,7 +231,6 @@ def _load(config: PretrainedDecoder.Config) -> tuple[Any, str | None]:
             r=rank, lora_alpha=2 * rank, target_modules="all-linear", fan_in_fan_out=transposed
         )
         peft.inject_adapter_in_model(lora, model)
-    return model, commit
 
 
 def _without_borrowed(decoder: PretrainedDecoder, weights: dict[str, Tensor], prefix: str, _: Any) -> None:
@@ -191,6 +238,7 @@ def _without_borrowed(decoder: PretrainedDecoder, weights: dict[str, Tensor], pr
         del weights[prefix + name]
 
 
-def _excuse_borrowed(decoder: PretrainedDecoder, report: Any) -> None:
+def _after_loading(decoder: PretrainedDecoder, report: Any) -> None:
     borrowed = tuple(decoder._borrowed)
     report.missing_keys[:] = [name for name in report.missing_keys if not name.endswith(borrowed)]
+    decoder._absent = [it for it in decoder._absent if any(name.endswith(it) for name in report.missing_keys)]

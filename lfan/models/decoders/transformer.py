@@ -6,8 +6,7 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from lfan.models.decoders.base import Decoder, Step
-from lfan.models.layers.masking import masked_mean
+from lfan.models.decoders.base import Decoder, Step, sources_of
 from lfan.models.layers.transformer import (
     Attention,
     FeedForward,
@@ -52,7 +51,7 @@ class TransformerDecoder(Decoder):
 
         self.memory_names = list(encoded.memories)
         self.memory_adapters = nn.ModuleList(adapter(size, width) for size in encoded.memories.values())
-        self.track_adapter = adapter(encoded.tracks, width) if encoded.tracks else None
+        self.track_adapter = adapter(encoded.tracks, width) if encoded.tracks else nn.Identity()
         self.embedding = nn.Embedding(vocabulary_size, embedded)
         nn.init.normal_(self.embedding.weight, std=0.02)
         self.from_embedding = adapter(embedded, width)
@@ -77,17 +76,12 @@ class TransformerDecoder(Decoder):
         return nn.functional.linear(states, cast(nn.Linear, self.output).weight, self.output_bias)
 
     def start(self, encoded: Encoded, hypotheses: int) -> _State:
-        values, masks = [], {}
-        for name, adapter in zip(self.memory_names, self.memory_adapters, strict=True):
-            values.append(adapter(encoded.memories[name].values))
-            masks[f"memory.{name}"] = encoded.memories[name].mask
-        if self.track_adapter and (tracks := encoded.tracks):
-            values.append(self.track_adapter(masked_mean(tracks.values.transpose(1, 2), tracks.mask.mT)))
-            masks["tracks"] = tracks.mask.any(dim=1)
-        sizes = {name: mask.shape[1] for name, mask in masks.items()}
-        video = torch.cat(values, dim=1)
+        sources = sources_of(encoded, self.memory_names)
+        adapters = zip([*self.memory_adapters, self.track_adapter], sources.values(), strict=False)
+        video = torch.cat([adapt(source.values) for adapt, source in adapters], dim=1)
+        sizes = {name: each.mask.shape[1] for name, each in sources.items()}
         layers = [cast(_Layer, layer).start(video, list(sizes.values()), hypotheses) for layer in self.layers]
-        return _State(layers, torch.cat(list(masks.values()), dim=1)[:, None, None], sizes)
+        return _State(layers, torch.cat([each.mask for each in sources.values()], 1)[:, None, None], sizes)
 
     def step(self, state: _State, previous: Tensor) -> Step:
         with skipping_finished(previous[..., None], self.special_ids):
