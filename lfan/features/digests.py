@@ -1,12 +1,11 @@
 """Identifying extractors' weights by content, since a path or a Hub id can come to name other weights."""
 
 import hashlib
-import re
 from collections.abc import Iterable
 from contextlib import suppress
-from pathlib import Path
 
 from lfan.features.extractors import EXTRACTORS
+from lfan.features.extractors.weights import file_digest
 from lfan.features.recipe import Recipe
 
 
@@ -19,19 +18,11 @@ def weights_digests(recipe: Recipe, streams: Iterable[str] | None = None) -> dic
     digests = {}
     for name in recipe.streams if streams is None else streams:
         config = recipe.streams[name]
-        files = EXTRACTORS[config.type].weight_files(config)
         with suppress(OSError):  # loading the weights reports it
+            files = EXTRACTORS[config.type].weight_files(config)
             if files and all(file.is_file() for file in files):
-                first, *rest = map(_file_digest, files)
+                first, *rest = map(file_digest, files)
                 digests[name] = (
                     hashlib.sha256("".join([first, *rest]).encode()).hexdigest() if rest else first
                 )
     return digests
-
-
-def _file_digest(file: Path) -> str:
-    # The Hub's cache links each large file to a blob that is named after its SHA-256.
-    if file.is_symlink() and (blob := re.search(r"/blobs/([0-9a-f]{64})$", file.readlink().as_posix())):
-        return blob[1]
-    with file.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()

@@ -1,7 +1,7 @@
 """One video to all its streams. Both the store and the captioner get their features here."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -15,7 +15,6 @@ from lfan.features.extractors.base import Extractor, Regions
 from lfan.features.extractors.weights import RANDOM
 from lfan.features.recipe import Recipe
 from lfan.runtime.devices import mixed_precision
-from lfan.runtime.meta import WithoutMetaValues
 from lfan.structures import Features
 from lfan.video.excerpts import frames_of_clips
 from lfan.video.reader import Video, VideoError
@@ -32,14 +31,25 @@ class PreparedVideo(NamedTuple):
 
 
 class Featurizer:
-    def __init__(self, recipe: Recipe, device: torch.device) -> None:
-        self.recipe = recipe
-        self.device = device
+    """Streams in `float32` run so, even if the recipe asks for int8 or bfloat16 and the device has it."""
+
+    def __init__(self, recipe: Recipe, device: torch.device, float32: Collection[str] = ()) -> None:
+        self.recipe, self.device, self.float32 = recipe, device, float32
         self._extractors: dict[str, Extractor] = {}
 
     def load(self, streams: Iterable[str]) -> dict[str, Extractor]:
         """The streams' extractors. Weights are loaded on first use."""
         return {name: self._extractors.get(name) or self._build(name) for name in streams}
+
+    def precisions(self) -> dict[str, str]:
+        """What each loaded stream really runs in: float32, bfloat16, int8 or int8+bfloat16."""
+        precisions = {}
+        for name, extractor in self._extractors.items():
+            with self._autocast(name):
+                mixed = ["bfloat16"] if torch.is_autocast_enabled(self.device.type) else []
+            own = [] if extractor.precision == "float32" else [extractor.precision]
+            precisions[name] = "+".join([*own, *mixed]) or "float32"
+        return precisions
 
     def __call__(self, video: Video, streams: Iterable[str]) -> dict[str, Features]:
         return self.run(self.read(video, streams))
@@ -89,8 +99,7 @@ class Featurizer:
 
     def run(self, prepared: PreparedVideo) -> dict[str, Features]:
         video, windows, frames = prepared
-        extractors = self.load(windows)
-        features = {name: self._run(extractors[name], windows[name], frames[name]) for name in extractors}
+        features = {name: self._run(name, windows[name], frames[name]) for name in self.load(windows)}
         for name, stream in features.items():
             if not all(np.isfinite(array).all() for array in stream.arrays().values()):
                 remedy = "Check the weights, or set the recipe's `dtype` to float32."
@@ -99,13 +108,13 @@ class Featurizer:
 
     def frame_embedder(self, streams: Iterable[str]) -> Callable[[Image], np.ndarray] | None:
         """From one frame to its features [D], by the first of `streams` that sees each frame alone."""
-        for extractor in self.load(streams).values():
+        for name, extractor in self.load(streams).items():
             if len(extractor.offsets) == 1 and extractor.rows_per_pass:
-                return partial(self._embed, extractor)
+                return partial(self._embed, name)
         return None
 
-    def _embed(self, extractor: Extractor, frame: Image) -> np.ndarray:
-        return self._run(extractor, np.zeros((1, 1)), {0.0: extractor.prepare(frame)}).values[0]
+    def _embed(self, name: str, frame: Image) -> np.ndarray:
+        return self._run(name, np.zeros((1, 1)), {0.0: self._extractors[name].prepare(frame)}).values[0]
 
     def _windows(self, video: Video, streams: Iterable[str]) -> dict[str, np.ndarray]:
         instants = self.recipe.instants(video)
@@ -115,22 +124,28 @@ class Featurizer:
         config = self.recipe.streams[name]
         if getattr(config, "weights", None) == RANDOM:
             log.warning("Stream %r uses RANDOM weights, as its recipe asks.", name)
+        if name in self.float32 and getattr(config, "int8", False):
+            config = config.model_copy(update={"int8": False})
         # The fixed seed makes random weights the same in every process.
-        with torch.random.fork_rng(devices=[]), WithoutMetaValues():
+        with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)
             extractor = EXTRACTORS[config.type](config)
         self._extractors[name] = extractor.to(self.device).eval()
         extractor.placed_on(self.device)
         return extractor
 
+    def _autocast(self, name: str) -> torch.autocast:
+        return mixed_precision(self.recipe.mixed_precision and name not in self.float32, self.device)
+
     @torch.inference_mode()
-    def _run(self, extractor: Extractor, windows: np.ndarray, frames: dict[float, Tensor]) -> Features:
+    def _run(self, name: str, windows: np.ndarray, frames: dict[float, Tensor]) -> Features:
+        extractor = self._extractors[name]
         step = extractor.rows_per_pass or len(windows)
         outputs = []
         for first in range(0, len(windows), step):
             times = windows[first : first + step]
             pixels = torch.stack([frames[time] for time in times.flat]).unflatten(0, times.shape)
-            with mixed_precision(self.recipe.mixed_precision, self.device):
+            with self._autocast(name):
                 outputs.append(extractor(pixels.to(self.device)))
 
         dtype = getattr(torch, self.recipe.dtype)

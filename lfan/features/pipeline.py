@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from lfan.config.loading import Settings, load_yaml, origin_of
@@ -14,6 +15,7 @@ from lfan.features.reading import by_file, features_of
 from lfan.features.recipe import Recipe
 from lfan.features.shard_buffer import ShardBuffer
 from lfan.features.store.folder import Store, StoreReader
+from lfan.features.store.shards import Entry
 from lfan.features.store.source import Source
 from lfan.runtime import processes
 from lfan.runtime.devices import pick_device
@@ -22,8 +24,6 @@ from lfan.runtime.progress import track
 from lfan.video.discovery import Paths, find_videos, normal_id
 from lfan.video.excerpts import ClipSource, VideoPart, file_of
 from lfan.video.reader import VideoError
-
-COPIES_PER_SHARD = 64  # bounds memory when entries are copied
 
 log = logging.getLogger(__name__)
 
@@ -76,13 +76,21 @@ def fingerprint_videos(store: Store, recipe: Recipe, videos: Mapping[str, ClipSo
 
 
 def fill_store(
-    store: Store, recipe: Recipe, videos: Mapping[str, ClipSource], device: str, part: str = "1/1"
+    store: Store,
+    recipe: Recipe,
+    videos: Mapping[str, ClipSource],
+    device: str,
+    part: str = "1/1",
+    like: Store | None = None,
 ) -> ExtractionReport:
-    """Each process extracts its share of the files, and all get the whole report."""
+    """Each process extracts its share of the files, and all get the whole report.
+
+    If the features will be read together with those of another store, `like` is that store.
+    """
     files = processes.on_main(lambda: by_file(_part_of(videos, part)))
     own = {video_id: clip for clips in processes.own_share(files) for video_id, clip in clips.items()}
     whole = ExtractionReport()
-    for report in processes.gather(_extract_missing(store, recipe, own, device)):
+    for report in processes.gather(_extract_missing(store, recipe, own, device, like or store)):
         whole.extracted += report.extracted
         whole.present += report.present
         whole.failed |= report.failed
@@ -101,7 +109,7 @@ def _part_of(videos: Mapping[str, ClipSource], part: str) -> dict[str, ClipSourc
 
 
 def _extract_missing(
-    store: Store, recipe: Recipe, videos: Mapping[str, ClipSource], device: str
+    store: Store, recipe: Recipe, videos: Mapping[str, ClipSource], device: str, like: Store
 ) -> ExtractionReport:
     report, reader = ExtractionReport(), open_reader(store, recipe)
     sources, unreadable = _describe(store, reader, videos)
@@ -113,29 +121,40 @@ def _extract_missing(
     if needed:
         store.require_writable(needed)
     _warn_of_other_weights(store, recipe, [name for name in recipe.streams if name not in needed])
-    _renew_restored(store, reader, sources)
+    _renew_restored(store, recipe, reader, sources)
 
     if needed:
-        log.info(
-            "Extracting %d videos into %s; it holds %d already.",
-            len(missing),
-            store.path,
-            len(report.present),
-        )
-        if processes.count() > 1:
-            log.info("Those counts are of the first of %d processes' shares.", processes.count())
-        featurizer = Featurizer(recipe, pick_device(device))
+        share = f" (the first of {processes.count()} processes' shares)" * (processes.count() > 1)
+        counts = len(missing), store.path, len(report.present)
+        log.info("Extracting %d videos into %s; it holds %d already%s.", *counts, share)
+        featurizer = _featurizer_like(like, recipe, needed, device)
         featurizer.load(needed)  # first, since weights that are still to be downloaded have no digest
-        buffer = ShardBuffer(store, recipe, weights_digests(recipe, needed))
+        buffer = ShardBuffer(store, recipe, weights_digests(recipe, needed), featurizer.precisions())
+        for name in needed:
+            buffer.require_alike(like, name)
         with closing(buffer), closing(features_of(featurizer, videos, missing)) as results:
             for video_id, result in results:
                 if isinstance(result, VideoError):
                     _fail(report, video_id, result)
-                else:
-                    buffer.add(video_id, sources[video_id], *result)
-                    report.extracted.append(video_id)
+                    continue
+                video, streams = result
+                span, times = (
+                    (video.start, video.start + video.duration),
+                    video.start + recipe.instants(video),
+                )
+                entry = partial(Entry, normal_id(video_id), sources[video_id], span, times)
+                buffer.add({name: entry(features) for name, features in streams.items()})
+                report.extracted.append(video_id)
     report.fingerprints = {key: each.fingerprint for key, each in sources.items() if key not in report.failed}
     return report
+
+
+def _featurizer_like(store: Store, recipe: Recipe, streams: Sequence[str], device: str) -> Featurizer:
+    """It goes on in the precision of the store's streams, as far as this machine can."""
+    held = {name: store.precision(name) or "" for name in streams}
+    if device == "auto" and any("int8" in precision for precision in held.values()):
+        device = "cpu"
+    return Featurizer(recipe, pick_device(device), [name for name in streams if held[name] == "float32"])
 
 
 def _describe(
@@ -167,7 +186,7 @@ def _missing_streams(reader: StoreReader, sources: Mapping[str, Source]) -> dict
     return dict(missing)
 
 
-def _renew_restored(store: Store, reader: StoreReader, sources: Mapping[str, Source]) -> None:
+def _renew_restored(store: Store, recipe: Recipe, reader: StoreReader, sources: Mapping[str, Source]) -> None:
     """When a file returns to an earlier content, copy that content's entry, so that it is the newest again.
 
     A newer entry from another path belongs to another data set, and stays the newest.
@@ -188,9 +207,9 @@ def _renew_restored(store: Store, reader: StoreReader, sources: Mapping[str, Sou
             ids = some_of([video_id for video_id, _, _ in restored])
             log.warning("%s is read-only, so its newest entries of %s stay out of date.", store.path, ids)
             return
-        for first in range(0, len(restored), COPIES_PER_SHARD):
-            copies = restored[first : first + COPIES_PER_SHARD]
-            store.add(name, [replace(held.entry(key), source=source) for key, source, held in copies])
+        with closing(ShardBuffer(store, recipe, weights={}, precisions={})) as buffer:
+            for video_id, source, earlier in restored:
+                buffer.add({name: replace(earlier.entry(video_id), source=source)})
 
 
 def _warn_of_other_weights(store: Store, recipe: Recipe, streams: Sequence[str]) -> None:

@@ -9,8 +9,8 @@ from lfan.features.store import folder as store_folder
 from lfan.features.store.layouts import find_files
 from lfan.features.store.layouts.arrays import ARRAY_SUFFIXES
 from lfan.inspection.annotations import describe_captions, describe_pickle
-from lfan.inspection.features import describe_array_files, describe_hdf5
-from lfan.inspection.outputs import describe_model, describe_run, describe_store, describe_sweep
+from lfan.inspection.features import describe_array_files, describe_hdf5, describe_store
+from lfan.inspection.outputs import describe_model, describe_run, describe_sweep
 from lfan.io.pickles import PICKLE_SUFFIXES
 from lfan.runtime.errors import LfanError
 from lfan.runtime.progress import track

@@ -1,9 +1,10 @@
-"""Reports on other programs' features. Every value is read."""
+"""Reports on stores, and on other programs' features. Every value is read."""
 
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from lfan.features.store.folder import Store, StoreReader, is_finite
 from lfan.features.store.layouts.arrays import ArrayFile
 from lfan.features.store.layouts.base import FeatureFile
 from lfan.features.store.layouts.hdf5 import NamedVideos
@@ -13,6 +14,49 @@ from lfan.runtime.errors import LfanError, some_of
 from lfan.runtime.progress import track
 
 MAX_LISTED_FAULTS = 10
+
+
+def describe_store(path: Path) -> dict[str, Any]:
+    """A damaged stream is a problem, and the others are still described."""
+    store, streams, problems = Store(path), {}, []
+    held: list[set[tuple[str, str]]] = []  # for each stream, its ids with their newest fingerprints
+    shared: set[str] = set()
+    for name in store.streams():
+        held.append(set())
+        try:
+            reader = StoreReader(store, [name])
+            held[-1].update(reader.fingerprints().items())
+            shared.update(filter(reader.ambiguous, reader.entries[name]))
+            streams[name] = _describe_stream(store, name, reader, problems)
+        except LfanError as error:
+            problems.append(str(error))
+    complete = {video_id for video_id, _ in set.intersection(*held)} if held else set()
+    if partial := sorted({video_id for pairs in held for video_id, _ in pairs} - complete):
+        problems.append(f"Some stream is missing or out of date for {some_of(partial)}. Extract again.")
+    if shared:
+        problems.append(
+            f"Different files have the ids {some_of(sorted(shared))}. Their features can be used only "
+            "together with the videos, or by a run that has used them before."
+        )
+    return {"kind": "store", "videos": len(complete), "streams": streams, "problems": problems}
+
+
+def _describe_stream(store: Store, name: str, reader: StoreReader, problems: list[str]) -> dict[str, Any]:
+    shape, not_finite = None, []
+    for video_id, locations in track(reader.entries[name].items(), f"Checking {name}"):
+        for location in {each.source.path: each for each in locations}.values():
+            shape = list((features := location.read()).values.shape)
+            if not all(map(is_finite, features.arrays().values())):
+                not_finite.append(video_id)
+    if not_finite:
+        problems.append(f"{name} is not finite for {some_of(not_finite)}.")
+    precisions = [store.precision(name), "unknown" if store.has_unknown_precision(name) else None]
+    return {
+        "videos": len(reader.entries[name]),
+        "shape": shape,
+        "precision": " and ".join(filter(None, precisions)) or None,
+        "recipe": store.recipe(name),
+    }
 
 
 def describe_hdf5(path: Path) -> dict[str, Any]:

@@ -14,7 +14,7 @@ import transformers
 from safetensors.torch import load_file, save_file
 
 from lfan.features.extractors.i3d_network import _pad_same, inception_i3d
-from lfan.features.extractors.weights import read_state_dict
+from lfan.features.extractors.weights import local_file, read_state_dict
 from lfan.features.extractors.xclip import XClip
 from lfan.runtime.errors import LfanError
 
@@ -132,6 +132,13 @@ def test_a_query_does_not_hide_a_downloads_format(url_of, tmp_path):
     save_file({"weight": torch.ones(2)}, tmp_path / "model.safetensors")
     state = read_state_dict(url_of(tmp_path / "model.safetensors") + "?download=true")
     assert state["weight"].tolist() == [1, 1]
+
+
+def test_a_download_that_was_cut_short_is_made_again(url_of, tmp_path):
+    save_file({"weight": torch.ones(2)}, published := tmp_path / "model.safetensors")
+    (kept := local_file(url := url_of(published))).parent.mkdir(parents=True)
+    kept.write_bytes(published.read_bytes()[:-1])
+    assert read_state_dict(url)["weight"].tolist() == [1, 1]
 
 
 def test_i3d_loads_the_usual_state_dict_from_a_path_or_a_url(features, i3d_file, url_of):

@@ -81,7 +81,7 @@ def test_an_end_a_little_late_is_clamped_and_a_part_outside_fails_alone(talk, st
     assert "from 3.5 to 4 s lies outside its picture, which runs from 0 to 3 s" in report.failed["after"]
     assert "in seconds" in report.failed["milliseconds"]
     assert "empty" in report.failed["reversed"]
-    entry = store.index("motion")["late"].entry("late")
+    entry = store.entries("motion")["late"][0].entry("late")
     assert entry.span == pytest.approx((1, 3))
     assert entry.times == pytest.approx([1.25, 1.75, 2.25, 2.75])
 

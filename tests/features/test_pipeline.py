@@ -101,7 +101,7 @@ def test_ids_are_only_ever_data(tmp_path, videos, store):
     ids = ["../../outside", str(tmp_path / "absolute"), "视频 1", "-fZc_0"]
     recipe = Recipe.parse({"streams": {"motion": "difference"}}, "test")
     pipeline.fill_store(Store(store), recipe, dict.fromkeys(ids, videos / "a.mp4"), "cpu")
-    assert list(Store(store).index("motion")) == ids
+    assert list(Store(store).entries("motion")) == ids
     assert sorted(path.name for path in tmp_path.iterdir()) == ["store", "videos"]
     assert len(list(store.glob("*/*"))) == 2
 
@@ -208,8 +208,8 @@ def test_a_newer_format_is_refused(extract, store):
         shard.attrs["format_version"] = 3
     with pytest.raises(LfanError, match="store format 3"):
         extract()
-    (store / "store.json").write_text(json.dumps({"format_version": 2}))
-    with pytest.raises(LfanError, match="store format 2"):
+    (store / "store.json").write_text(json.dumps({"format_version": 4}))
+    with pytest.raises(LfanError, match="store format 4"):
         extract()
 
 

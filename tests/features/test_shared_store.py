@@ -14,6 +14,7 @@ import torch
 from huggingface_hub import constants
 from safetensors.torch import save_file
 
+import lfan
 from lfan.features.digests import weights_digests
 from lfan.features.extractors.i3d import KINETICS_WEIGHTS
 from lfan.features.extractors.weights import local_file
@@ -74,10 +75,22 @@ def test_two_data_sets_with_the_same_ids_keep_their_own_features(store, rising, 
         first.fingerprints,
         shards,
     )
-    assert [direction(store, each) for each in (first.fingerprints, second.fingerprints, None)] == [1, -1, -1]
+    assert [direction(store, each) for each in (first.fingerprints, second.fingerprints)] == [1, -1]
     reader = open_reader(Store(store), MOTION, {"1": "of a third file"})
     assert reader.fingerprints() == {}
     assert [source.path for source in reader.sources("1")] == [str(rising), str(falling)]
+
+
+def test_nothing_picks_between_different_files_of_one_id(store, rising, falling, tmp_path):
+    for video in (rising, falling):
+        fill(store, {"1": video, "2": rising})
+    assert direction(store, video_id="2") == 1
+    (labels := tmp_path / "labels.csv").write_text("id,caption,gloss\n1,up,UP\n2,up,UP\n")
+    for read in (lambda: direction(store), lambda: lfan.density(store, labels=labels)):
+        with pytest.raises(LfanError, match=r"several files for '1': .*rising.*falling"):
+            read()
+    (problem,) = lfan.inspect(store)["problems"]
+    assert "Different files have the ids '1'." in problem
 
 
 def test_only_complete_entries_have_sources(store, rising, falling):
@@ -94,6 +107,7 @@ def test_a_restored_file_is_the_newest_again_without_extraction(store, rising, f
         reports.append((fill(store, {"1": rising}).extracted, direction(store)))
     assert reports == [(["1"], 1), (["1"], -1), ([], 1), ([], 1)]
     assert len(list(store.glob("*/*.h5"))) == 3
+    assert lfan.inspect(store)["problems"] == []
 
 
 def test_an_id_stored_as_macos_spells_it_is_found(store, rising):
@@ -130,7 +144,7 @@ def test_weights_replaced_at_the_same_path_are_noticed(tmp_path, store, rising, 
     assert "extracted with other weights" in caplog.text
     with pytest.raises(LfanError, match=r"look holds features from other weights.*Restore the old weights"):
         fill(store, {"2": falling}, recipe)
-    assert list(Store(store).index("look")) == ["1"]
+    assert list(Store(store).entries("look")) == ["1"]
 
     weights.write_bytes(original)
     (store / "look/weights.json").unlink()  # as in a store from before the record

@@ -1,6 +1,7 @@
 """What an extractor is."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -10,7 +11,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from lfan.config.schema import PartConfig
-from lfan.features.extractors.weights import PRETRAINED, RANDOM, local_file
+from lfan.features.extractors.weights import PRETRAINED, RANDOM, loading, local_file, read_state_dict
 
 # A downloaded model brings its own recipe, so sizes are bounded to keep memory in check.
 Side = Annotated[int, Field(gt=0, le=4096)]  # in pixels
@@ -38,6 +39,7 @@ class Extractor(nn.Module):
     offsets: Sequence[float] = (0.0,)
     # Rows per forward pass, which bounds memory. None passes the whole video.
     rows_per_pass: int | None = 16
+    precision = "float32"  # what it multiplies in, apart from the recipe's mixed precision
 
     @classmethod
     def weight_files(cls, config: Any) -> list[Path]:
@@ -46,13 +48,21 @@ class Extractor(nn.Module):
         Their digest is recorded, so that other weights under the same name are noticed.
         """
         source = getattr(config, "weights", RANDOM)
-        if source == PRETRAINED:
-            return cls._published_files(config)
-        return [local_file(str(source))] if source != RANDOM else []
+        source = cls.published_url(config) if source == PRETRAINED else source
+        return [] if source in (None, RANDOM) else [local_file(str(source))]
 
     @classmethod
-    def _published_files(cls, config: Any) -> list[Path]:
-        return []
+    def published_url(cls, config: Any) -> str | None:
+        """What `weights: pretrained` stands for."""
+        return None
+
+    @contextmanager
+    def reading_weights(self, config: Any) -> Iterator[dict[str, Any]]:
+        """The block loads the tensors that `config.weights` names. Its errors say where to get them."""
+        url = self.published_url(config)
+        remedy = f"Download {url} and set `weights` to its path." if url else "Check `weights`."
+        with loading(getattr(config, "model", config.type), remedy):
+            yield read_state_dict(url if config.weights == PRETRAINED and url else config.weights)
 
     def placed_on(self, device: torch.device) -> None:
         """Called once the weights are on their device, for any change that suits it."""

@@ -8,7 +8,7 @@ from pydantic import field_validator
 from torch import Tensor
 
 from lfan.features.extractors.rcnn import RcnnRegions
-from lfan.features.extractors.weights import PRETRAINED, RANDOM, loading, local_file, read_state_dict
+from lfan.features.extractors.weights import PRETRAINED, RANDOM, loading
 from lfan.runtime.errors import LfanError, some_of
 
 
@@ -49,35 +49,27 @@ class Detectron2Regions(RcnnRegions):
                 raise ValueError("cascade heads are not supported")
             predictor.register_forward_hook(self._keep_head_values)
             self.reads_bgr = settings.INPUT.FORMAT == "BGR"
-            published = None if own_file else model_zoo.get_checkpoint_url(config.model)
 
         if config.weights == RANDOM:
-            self._tame_random_weights()
+            # Frozen norms without statistics would let the features grow past float16.
+            for name, tensor in self.model.state_dict().items():
+                if name.endswith(("conv3.norm.weight", "stem.conv1.norm.weight")):
+                    tensor.fill_(0.1)
             return
-        remedy = f"Download {published} and set `weights` to its path." if published else "Check `weights`."
-        with loading(config.model, remedy):
-            self._load(read_state_dict(str(published) if config.weights == PRETRAINED else config.weights))
+        # detectron2's own loader unpickles freely, and only warns about missing weights.
+        with self.reading_weights(config) as held:
+            state = {key: torch.as_tensor(value) for key, value in held.get("model", held).items()}
+            if missing := self.model.load_state_dict(state, strict=False).missing_keys:
+                raise ValueError(f"the checkpoint lacks {some_of(missing)}")
 
     @classmethod
-    def _published_files(cls, config: Config) -> list[Path]:
+    def published_url(cls, config: Config) -> str | None:
         try:
             from detectron2 import model_zoo
 
-            return [local_file(model_zoo.get_checkpoint_url(config.model))]
-        except (ImportError, RuntimeError):  # not installed, or not in the zoo; loading it says so
-            return []
-
-    def _tame_random_weights(self) -> None:
-        """Frozen norms without statistics would let the features grow past float16."""
-        for name, tensor in self.model.state_dict().items():
-            if name.endswith(("conv3.norm.weight", "stem.conv1.norm.weight")):
-                tensor.fill_(0.1)
-
-    def _load(self, checkpoint: dict[str, Any]) -> None:
-        """detectron2's own loader unpickles freely, and only warns about missing weights."""
-        state = {key: torch.as_tensor(value) for key, value in checkpoint.get("model", checkpoint).items()}
-        if missing := self.model.load_state_dict(state, strict=False).missing_keys:
-            raise ValueError(f"the checkpoint lacks {some_of(missing)}")
+            return model_zoo.get_checkpoint_url(config.model)
+        except (ImportError, RuntimeError):  # not installed, or not in the zoo
+            return None
 
     def _keep_head_values(self, _: Any, inputs: tuple[Tensor], outputs: tuple[Tensor, Tensor]) -> None:
         self._features, self._predictions = inputs[0].flatten(1), outputs

@@ -1,5 +1,6 @@
 """DETR's most confident queries as regions."""
 
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -10,6 +11,7 @@ from lfan.features.extractors.base import Count, Regions, Side
 from lfan.features.extractors.hub import HubExtractor
 from lfan.features.extractors.regions import pad_regions
 from lfan.features.extractors.weights import HubModel
+from lfan.io.files import read_json
 from lfan.runtime.errors import LfanError
 
 
@@ -23,10 +25,23 @@ class DetrRegions(HubExtractor):
 
     def __init__(self, config: Config) -> None:
         super().__init__(config, "AutoModelForObjectDetection")
-        if self.model.config.model_type != "detr":
-            raise LfanError(f"{config.model} is not a DETR model. Try facebook/detr-resnet-50.")
         self.config = config
         self.model.to(memory_format=torch.channels_last)
+
+    def _read_shape(self, folder: Path) -> Any:
+        from transformers import DetrConfig
+
+        if (shape := read_json(folder / "config.json")).get("model_type") != "detr":
+            raise LfanError(f"{folder} is not a DETR model. Try facebook/detr-resnet-50.")
+        if (
+            shape.get("use_timm_backbone")
+            and shape.get("backbone_kwargs")
+            and not shape.get("backbone_config")
+        ):
+            # transformers would first ask the Hub, with no timeout, whether it has a model of that name.
+            backbone = {"model_type": "timm_backbone", "backbone": shape.pop("backbone")}
+            shape["backbone_config"] = backbone | shape.pop("backbone_kwargs")
+        return DetrConfig.from_dict(shape)
 
     def prepare(self, frame: Image, **settings: Any) -> Tensor:
         if side := self.config.short_side:

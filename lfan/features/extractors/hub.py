@@ -9,7 +9,14 @@ from PIL.Image import Image
 from torch import Tensor
 
 from lfan.features.extractors.base import Extractor
-from lfan.features.extractors.weights import RANDOM, HubModel, hub_weight_files, loading_from_hub
+from lfan.features.extractors.hub_files import (
+    IMAGE_SETTINGS,
+    WEIGHTS,
+    hub_folder,
+    hub_weight_files,
+    loading_from_hub,
+)
+from lfan.features.extractors.weights import RANDOM, HubModel
 from lfan.runtime.errors import some_of
 from lfan.runtime.quiet import quiet_transformers
 
@@ -27,16 +34,15 @@ class HubExtractor(Extractor):
         import transformers
 
         model_class = getattr(transformers, auto_class)
+        folder = hub_folder(config.model, IMAGE_SETTINGS, () if config.weights == RANDOM else WEIGHTS)
         with hub_loading(config.model):
-            self.processor = transformers.AutoImageProcessor.from_pretrained(
-                config.model, trust_remote_code=False
-            )
+            self.processor = transformers.AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
+            shape = self._read_shape(folder)
             if config.weights == RANDOM:
-                shape = transformers.AutoConfig.from_pretrained(config.model, trust_remote_code=False)
                 self.model = model_class.from_config(shape, **NO_CODE).float()
                 return
             self.model, report = model_class.from_pretrained(
-                config.model, dtype="float32", output_loading_info=True, **NO_CODE
+                folder, config=shape, dtype="float32", output_loading_info=True, **NO_CODE
             )
             # Classifiers such as ViT are published without a pooler, which then must not be used.
             missing = sorted(key for key in report["missing_keys"] if not key.startswith("pooler."))
@@ -45,9 +51,14 @@ class HubExtractor(Extractor):
             if report["missing_keys"]:
                 self.model.pooler = None
 
+    def _read_shape(self, folder: Path) -> Any:
+        from transformers import AutoConfig
+
+        return AutoConfig.from_pretrained(folder, trust_remote_code=False)
+
     @classmethod
-    def _published_files(cls, config: Config) -> list[Path]:
-        return hub_weight_files(config.model)
+    def weight_files(cls, config: Config) -> list[Path]:
+        return [] if config.weights == RANDOM else hub_weight_files(config.model)
 
     def prepare(self, frame: Image, **settings: Any) -> Tensor:
         pixels = self.processor(frame, return_tensors="pt", **settings)["pixel_values"]

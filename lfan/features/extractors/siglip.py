@@ -10,12 +10,14 @@ from safetensors import safe_open
 from torch import Tensor
 
 from lfan.features.extractors.base import Extractor
+from lfan.features.extractors.hub_files import hub_folder, hub_weight_files, loading_from_hub
 from lfan.features.extractors.int8 import has_int8
 from lfan.features.extractors.siglip_network import TowerShape, VisionTower
-from lfan.features.extractors.weights import HubModel, hub_weight_files, loading_from_hub
+from lfan.features.extractors.weights import HubModel
 from lfan.runtime.errors import LfanError
 
 SETTINGS = ("config.json", "preprocessor_config.json")
+WEIGHTS = ("model.safetensors",)
 PREFIX = "vision_model."
 
 
@@ -29,8 +31,8 @@ class Siglip(Extractor):
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.int8 = config.int8
+        folder = hub_folder(config.model, SETTINGS, WEIGHTS)
         with loading_from_hub(config.model):
-            folder = _folder_of(config.model)
             model, self.preprocessing = (json.loads((folder / name).read_bytes()) for name in SETTINGS)
             if model.get("model_type") != "siglip":
                 raise LfanError(
@@ -43,11 +45,12 @@ class Siglip(Extractor):
 
     @classmethod
     def weight_files(cls, config: Config) -> list[Path]:
-        return hub_weight_files(config.model)
+        return hub_weight_files(config.model, WEIGHTS)
 
     def placed_on(self, device: torch.device) -> None:
         if self.int8 and has_int8(device):
             self.tower.quantize()
+            self.precision = "int8"
 
     def prepare(self, frame: Image) -> Tensor:
         settings = self.preprocessing
@@ -59,20 +62,9 @@ class Siglip(Extractor):
         return self.tower(pixels[:, 0])
 
 
-def _folder_of(model: str) -> Path:
-    """The Hub is asked only for a model that its cache lacks, so a start needs no connection."""
-    if (files := hub_weight_files(model)) and all((files[0].parent / name).exists() for name in SETTINGS):
-        return files[0].parent
-    if Path(model).is_dir():
-        return Path(model)
-    from huggingface_hub import snapshot_download
-
-    return Path(snapshot_download(model, allow_patterns=[*SETTINGS, "model*.safetensors*"]))
-
-
 def _vision_weights(folder: Path) -> dict[str, Tensor]:
     weights: dict[str, Tensor] = {}
-    for file in folder.glob("model*.safetensors"):
+    for file in hub_weight_files(str(folder), WEIGHTS):
         with safe_open(file, "pt") as held:
             names = [name for name in held.keys() if name.startswith(PREFIX)]  # noqa: SIM118
             weights |= {name.removeprefix(PREFIX): held.get_tensor(name).float() for name in names}

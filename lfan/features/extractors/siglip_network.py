@@ -91,7 +91,7 @@ class _Layer(nn.Module):
 class _AttentionPool(nn.Module):
     def __init__(self, shape: TowerShape) -> None:
         super().__init__()
-        self.probe = nn.Parameter(torch.randn(1, 1, shape.hidden_size))
+        self.probe = nn.Parameter(torch.zeros(1, 1, shape.hidden_size))
         self.attention = nn.MultiheadAttention(shape.hidden_size, shape.num_attention_heads, batch_first=True)
         self.layernorm, self.mlp = shape.norm(), _FeedForward(shape)
 

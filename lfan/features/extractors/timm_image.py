@@ -1,6 +1,7 @@
 """Any timm model: its pooled features, or the cells of its last map as cheap regions."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +11,9 @@ from pydantic import Field, PositiveInt
 from torch import Tensor
 
 from lfan.features.extractors.base import Extractor, Regions, Side
+from lfan.features.extractors.hub_files import WEIGHTS, hub_folder, hub_weight_files
 from lfan.features.extractors.regions import cell_regions
-from lfan.features.extractors.weights import (
-    PRETRAINED,
-    RANDOM,
-    Weights,
-    hub_weight_files,
-    loading,
-    read_state_dict,
-)
+from lfan.features.extractors.weights import PRETRAINED, RANDOM, Weights, loading, read_state_dict
 
 
 class TimmImage(Extractor):
@@ -50,17 +45,14 @@ class TimmImage(Extractor):
         self.transform = create_transform(**preprocessing)
 
     @classmethod
-    def _published_files(cls, config: Config) -> list[Path]:
-        import timm
-
-        source, _, name = config.model.removeprefix("timm/").rpartition(":")
-        if source:  # `hf-hub:` or `local-dir:`
-            return hub_weight_files(name)
+    def weight_files(cls, config: Config) -> list[Path]:
+        if config.weights != PRETRAINED:
+            return super().weight_files(config)
         try:
-            published = timm.get_pretrained_cfg(name)
+            home, weights = _published(config.model.removeprefix("timm/"))
         except RuntimeError:  # an unknown tag; loading it says so
             return []
-        return hub_weight_files(published.hf_hub_id) if published and published.hf_hub_id else []
+        return hub_weight_files(home, weights) if home else []
 
     def prepare(self, frame: Image) -> Tensor:
         return self.transform(frame)
@@ -80,11 +72,30 @@ class TimmImage(Extractor):
         return features.permute(0, 3, 1, 2) if channels_last else features
 
 
+def _published(name: str) -> tuple[str | None, Sequence[str]]:
+    """The Hub model or folder that has the model's weights, and the names that their file may have."""
+    import timm
+
+    if ":" in name:  # `hf-hub:` or `local-dir:`
+        return name.partition(":")[2], WEIGHTS
+    if not (published := timm.get_pretrained_cfg(name)):
+        return None, ()
+    file = published.hf_hub_filename or WEIGHTS[-1]
+    return published.hf_hub_id, (file.replace("pytorch_model", "model").replace(".bin", ".safetensors"), file)
+
+
 def _create_model(name: str, config: TimmImage.Config) -> Any:
     import timm
 
     published = timm.get_pretrained_cfg(name)
     options: dict[str, Any] = {"img_size": config.size} if published and published.fixed_input_size else {}
+    # timm is only ever given local files, since it would ask the Hub about each cached one.
+    home, weights = _published(name)
+    if home and ":" in name:
+        name = f"local-dir:{hub_folder(home, ['config.json'], () if config.weights == RANDOM else weights)}"
+    elif home and published and config.weights == PRETRAINED:
+        file, *_ = hub_weight_files(str(hub_folder(home, (), weights)), weights)
+        options["pretrained_cfg_overlay"] = {"file": str(file), "custom_load": published.custom_load == "hf"}
     if config.weights not in (PRETRAINED, RANDOM):
         state = read_state_dict(config.weights)
         heads = published.classifier if published else None

@@ -1,13 +1,12 @@
 """Faster R-CNN regions from torchvision. Features are the box head's: 1024 wide."""
 
-from pathlib import Path
 from typing import Literal
 
 import torch
 from torch import Tensor
 
 from lfan.features.extractors.rcnn import RcnnRegions
-from lfan.features.extractors.weights import PRETRAINED, RANDOM, loading, local_file, read_state_dict
+from lfan.features.extractors.weights import RANDOM
 
 
 class TorchvisionRegions(RcnnRegions):
@@ -18,9 +17,8 @@ class TorchvisionRegions(RcnnRegions):
 
     def __init__(self, config: Config) -> None:
         super().__init__(config)
-        from torchvision.models import get_model, get_model_weights
+        from torchvision.models import get_model
 
-        published = get_model_weights(config.model)["COCO_V1"]
         self.model = get_model(
             config.model,
             weights=None,
@@ -31,8 +29,7 @@ class TorchvisionRegions(RcnnRegions):
         )
         if config.weights == RANDOM:
             return
-        with loading(config.model, f"Download {published.url} and set `weights` to its path."):
-            state = read_state_dict(published.url if config.weights == PRETRAINED else config.weights)
+        with self.reading_weights(config) as state:
             self.model.load_state_dict(state)
         if config.model == "fasterrcnn_resnet50_fpn":
             # torchvision does the same for this model's weights, which were trained without an epsilon.
@@ -41,10 +38,10 @@ class TorchvisionRegions(RcnnRegions):
                     module.eps = torch.finfo(torch.float32).tiny
 
     @classmethod
-    def _published_files(cls, config: Config) -> list[Path]:
+    def published_url(cls, config: Config) -> str:
         from torchvision.models import get_model_weights
 
-        return [local_file(get_model_weights(config.model)["COCO_V1"].url)]
+        return get_model_weights(config.model)["COCO_V1"].url
 
     def detect(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor, tuple[int, int]]:
         images, _ = self.model.transform([image / 255])

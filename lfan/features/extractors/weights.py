@@ -3,20 +3,24 @@
 import hashlib
 import logging
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 import torch
+from huggingface_hub import constants
 from pydantic import AfterValidator
 from safetensors.torch import load_file
 
+from lfan.io.files import read_json_as, write_json
 from lfan.io.pickles import read_plain_pickle
 from lfan.runtime.errors import LfanError
 
 PRETRAINED = "pretrained"
 RANDOM = "random"
+REMEMBERED_BYTES = 2**20  # a smaller file is hashed each time
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +41,7 @@ def _anchor_folder(model: str) -> str:
 
 # `pretrained` (the publisher's), `random`, a file or a URL.
 Weights = Annotated[str, AfterValidator(_anchor_file)]
-# A Hub id, or a folder that holds a copy.
+# A Hub id, with or without @REVISION, or a folder that holds a copy.
 HubModel = Annotated[str, AfterValidator(_anchor_folder)]
 
 
@@ -53,16 +57,6 @@ def loading(what: str, remedy: str) -> Iterator[None]:
         raise LfanError(f"Cannot load the weights of {what} ({cause}). {remedy}") from error
 
 
-def loading_from_hub(model: str) -> AbstractContextManager[None]:
-    if Path(model).is_dir():
-        return loading(model, "Check that the folder holds all of the model's files.")
-    remedy = (
-        f"Check the name and the connection. Offline, run `hf download {model}` on a connected machine and "
-        "copy its Hugging Face cache (HF_HOME) here, or set `model` to a folder that holds those files."
-    )
-    return loading(model, remedy)
-
-
 def local_file(source: str) -> Path:
     """The file itself, or where a URL's download is kept."""
     if not is_url(source):
@@ -72,38 +66,39 @@ def local_file(source: str) -> Path:
     return Path(torch.hub.get_dir()) / "checkpoints" / name
 
 
-def hub_weight_files(model: str) -> list[Path]:
-    """The weight files of a model folder, or of a Hub model as far as it is cached. Nothing is downloaded."""
-    from huggingface_hub import try_to_load_from_cache
+def file_digest(file: Path) -> str:
+    """Its SHA-256. A large file is read once for each path, size and modification time."""
+    status = file.stat()
+    if status.st_size < REMEMBERED_BYTES:
+        return hashlib.sha256(file.read_bytes()).hexdigest()
+    return _remembered_digest(file.resolve(), f"{status.st_size} bytes at {status.st_mtime_ns}")
 
-    for name in ("model.safetensors", "pytorch_model.bin"):  # in the loaders' order of preference
-        folder = Path(model)
-        if not folder.is_dir():
-            try:
-                cached = [try_to_load_from_cache(model, each) for each in (name, f"{name}.index.json")]
-            except ValueError:  # not a Hub id; loading it says so
-                return []
-            if not (found := [each for each in cached if isinstance(each, str)]):
-                continue
-            folder = Path(found[0]).parent
-        if files := sorted(folder.glob(name)) or sorted(folder.glob(name.replace(".", "-*-of-*."))):
-            return files
-    return []
+
+@cache
+def _remembered_digest(file: Path, state: str) -> str:
+    record = Path(constants.HF_ASSETS_CACHE, "lfan", f"{hashlib.sha256(bytes(file)).hexdigest()}.json")
+    with suppress(LfanError, KeyError):
+        return read_json_as(record, dict[str, str])[state]
+    with file.open("rb") as content:
+        digest = hashlib.file_digest(content, "sha256").hexdigest()
+    with suppress(LfanError):  # a read-only cache costs only time
+        write_json(record, {state: digest})
+    return digest
 
 
 def read_state_dict(source: str) -> dict[str, Any]:
     """Tensors from a file or a URL. No code in the file is run."""
+    file = local_file(source)
     if is_url(source):
-        cached = local_file(source)
-        if not cached.exists():
-            cached.parent.mkdir(parents=True, exist_ok=True)
-            log.info("Downloading %s", source)
-            torch.hub.download_url_to_file(source, str(cached))
-        source = str(cached)
-    if not Path(source).is_file():  # a pipe or a device may never end
-        raise FileNotFoundError(f"there is no file {source}")
-    if source.endswith(".safetensors"):
-        return load_file(source)
-    if source.endswith(".pkl"):
-        return read_plain_pickle(Path(source))
-    return torch.load(source, map_location="cpu", weights_only=True)
+        with suppress(Exception):  # a download that is damaged is made again, like one that is missing
+            return read_state_dict(str(file))
+        file.parent.mkdir(parents=True, exist_ok=True)
+        log.info("Downloading %s", source)
+        torch.hub.download_url_to_file(source, str(file))
+    if not file.is_file():  # a pipe or a device may never end
+        raise FileNotFoundError(f"there is no file {file}")
+    if file.suffix == ".safetensors":
+        return load_file(file)
+    if file.suffix == ".pkl":
+        return read_plain_pickle(file)
+    return torch.load(file, map_location="cpu", weights_only=True)

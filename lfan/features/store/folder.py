@@ -1,5 +1,6 @@
 """A store on disk."""
 
+import logging
 import secrets
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,16 +10,20 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
-from lfan.features.store.shards import FORMAT_VERSION, Entry, Location, read_index, write_shard
+from lfan.features.store.shards import Entry, Location, read_index, write_shard
 from lfan.features.store.source import Fingerprinter, Source
 from lfan.io.files import read_json, read_json_as, read_versioned, remove_partial_files, write_json
-from lfan.runtime.errors import LfanError
+from lfan.runtime.errors import LfanError, some_of
 from lfan.structures import Features
 from lfan.video.discovery import normal_id
 
+FORMAT_VERSION = 2
 HEADER = "store.json"
 RECIPE = "recipe.json"
 WEIGHTS = "weights.json"
+PRECISION = "precision.json"
+
+log = logging.getLogger(__name__)
 
 
 class Store:
@@ -48,8 +53,26 @@ class Store:
 
     def weights(self, stream: str) -> str | None:
         """The digest of the weights that extracted the stream, or None if it was not recorded."""
-        path = self.path / stream / WEIGHTS
-        return read_json_as(path, dict[str, str]).get("sha256") if path.exists() else None
+        return self._record(stream, WEIGHTS).get("sha256")
+
+    def precision(self, stream: str) -> str | None:
+        """What the extractor ran in. Format 1 kept no record, so there only the recipe can tell."""
+        if recorded := self._record(stream, PRECISION):
+            return recorded.get("precision")
+        recipe = self.recipe(stream) if self._shards(stream) else None
+        if recipe is None or recipe.get("mixed_precision"):
+            return None
+        return (
+            None
+            if isinstance(options := recipe.get("extractor"), dict) and options.get("int8")
+            else "float32"
+        )
+
+    def has_unknown_precision(self, stream: str) -> bool:
+        """Whether some of the stream's features are from format 1, and may have had either precision."""
+        return "earlier" in self._record(stream, PRECISION) or bool(
+            self._shards(stream) and not self.precision(stream)
+        )
 
     def entries(self, stream: str) -> dict[str, list[Location]]:
         """Every entry of each id, oldest first. Several data sets, or versions of a file, may share an id."""
@@ -89,12 +112,19 @@ class Store:
             write_json(self.path / stream / RECIPE, recipe)
             return recipe
 
-    def claim_weights(self, stream: str, digest: str) -> str | None:
-        """Record the weights of a claimed stream unless it has a record. Returns the digest that it has."""
+    def record(self, stream: str, weights: str | None, precision: str | None) -> None:
+        """Give a claimed stream the digest of its weights and its precision, where it has none yet."""
+        folder = self.path / stream
         with self._lock():
-            if not (path := self.path / stream / WEIGHTS).exists():
-                write_json(path, {"sha256": digest})
-            return self.weights(stream)
+            if weights and not self.weights(stream):
+                write_json(folder / WEIGHTS, {"sha256": weights})
+            if precision and not self.precision(stream):
+                earlier = {"earlier": "unknown"} if self._shards(stream) else {}
+                if earlier:
+                    log.warning("%s did not record its precision. From now on it is %s.", folder, precision)
+                # Releases that read only format 1 would add features of any precision.
+                write_json(self.path / HEADER, {"format_version": FORMAT_VERSION})
+                write_json(folder / PRECISION, {"precision": precision, **earlier})
 
     def add(self, stream: str, entries: Sequence[Entry]) -> None:
         """Write one shard of a claimed stream."""
@@ -106,6 +136,10 @@ class Store:
             number = 1 + max((int(shard.name[:8]) for shard in self._shards(stream)), default=0)
             write_shard(self.path / stream / f"{number:08d}-{secrets.token_hex(4)}.h5", entries)
 
+    def _record(self, stream: str, name: str) -> dict[str, str]:
+        path = self.path / stream / name
+        return read_json_as(path, dict[str, str]) if path.exists() else {}
+
     def _lock(self) -> FileLock:
         return FileLock(self.path / ".lock")
 
@@ -116,20 +150,24 @@ class Store:
 class StoreReader:
     """Some streams of a store, as they were when the reader was made.
 
-    An id in `fingerprints` gets its entry with that fingerprint, or none. Any other id gets its newest entry.
+    An id in `fingerprints` gets its entry with that fingerprint, or none. Any other id gets its newest entry,
+    but cannot be read if it is `ambiguous`.
     """
 
     def __init__(
         self, store: Store, streams: Iterable[str], fingerprints: Mapping[str, str] | None = None
     ) -> None:
-        chosen = {normal_id(video_id): fingerprint for video_id, fingerprint in (fingerprints or {}).items()}
+        self.path = store.path
+        self.chosen = {
+            normal_id(video_id): fingerprint for video_id, fingerprint in (fingerprints or {}).items()
+        }
         self.entries = {stream: store.entries(stream) for stream in streams}
         self.indexes = {
             stream: {
                 video_id: location
                 for video_id, locations in entries.items()
                 for location in locations
-                if chosen.get(video_id) in (None, location.source.fingerprint)
+                if self.chosen.get(video_id) in (None, location.source.fingerprint)
             }
             for stream, entries in self.entries.items()
         }
@@ -150,6 +188,19 @@ class StoreReader:
             and found[0] is location
         ]
 
+    def ambiguous(self, video_id: str) -> list[str]:
+        """The paths of different files that have this id, if nothing chooses between them.
+
+        A later version at one path supersedes the earlier, and copies of one file are no choice.
+        """
+        if (video_id := normal_id(video_id)) in self.chosen:
+            return []
+        for entries in self.entries.values():
+            latest = {each.source.path: each.source.fingerprint for each in entries.get(video_id, [])}
+            if len(set(latest.values())) > 1:
+                return list(latest)
+        return []
+
     def fingerprints(self) -> dict[str, str]:
         """The source fingerprint of each complete video: one whose streams all come from one file."""
         held = [
@@ -159,10 +210,14 @@ class StoreReader:
         return dict(sorted(set.intersection(*held))) if held else {}
 
     def read(self, video_id: str) -> dict[str, Features]:
-        video_id = normal_id(video_id)
+        if paths := self.ambiguous(video_id := normal_id(video_id)):
+            raise LfanError(
+                f"{self.path} holds features of several files for {video_id!r}: {some_of(paths)}. Extract "
+                "the videos that you mean into a store of their own."
+            )
         streams = {stream: index[video_id].read() for stream, index in self.indexes.items()}
         for stream, features in streams.items():
-            if not all(map(_is_finite, features.arrays().values())):
+            if not all(map(is_finite, features.arrays().values())):
                 raise LfanError(
                     f"The {stream} features of {video_id!r} are not finite. Delete "
                     f"{self.indexes[stream][video_id].shard} and extract again."
@@ -170,7 +225,7 @@ class StoreReader:
         return streams
 
 
-def _is_finite(array: np.ndarray) -> bool:
+def is_finite(array: np.ndarray) -> bool:
     if array.dtype == np.float16:  # numpy's own test is slow for these, and training would wait on it
         return bool((array.view(np.uint16) & 0x7FFF).max() < 0x7C00)  # an exponent of all ones
     return bool(np.isfinite(array).all())

@@ -8,9 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from lfan.features.store.layouts import open_files
-from lfan.features.store.layouts.base import FeatureFile, Outline, check_size
+from lfan.features.store.layouts.base import FeatureFile, Outline
 from lfan.runtime.errors import LfanError
 from lfan.structures import Features
+
+MAX_VALUES_PER_VIDEO = 2**28  # RMN's regions have 2**21
 
 
 class ForeignStream:
@@ -104,7 +106,11 @@ class PerVideoReader:
             )
         length = self.frames or max(lengths.values(), default=1)
         for name, stream in self.streams.items():
-            check_size((length, stream.regions or 1, stream.width), f"The {name} stream of {video_id!r}")
+            if length * (stream.regions or 1) * stream.width > MAX_VALUES_PER_VIDEO:
+                raise LfanError(
+                    f"With {length:,} frames, the {name} stream of {video_id!r} is past the limit of "
+                    f"{MAX_VALUES_PER_VIDEO:,} values. Set data.feature_frames to fewer."
+                )
         return -(-length // self.stride)
 
 

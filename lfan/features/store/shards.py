@@ -11,15 +11,14 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from lfan.features.store.shard_checks import require_matching_rows, require_self_contained, require_sound_text
+from lfan.features.store.heaps import require_sound_text
 from lfan.features.store.source import Source
 from lfan.io.files import atomic_path
 from lfan.runtime.errors import LfanError
 from lfan.structures import Features
 from lfan.video.discovery import normal_id
 
-FORMAT_VERSION = 1
-FEATURE_DATASETS = ("values", "boxes", "mask")
+SHARD_VERSION = 1
 TEXT_DATASETS = ("ids", "paths", "fingerprints")
 
 
@@ -45,7 +44,10 @@ class Location:
 
     def read(self) -> Features:
         with _open(self.shard) as file:
-            return Features(**{name: file[name][self.rows] for name in FEATURE_DATASETS if name in file})
+            values = file["values"][self.rows]
+            return Features(
+                values, *(file[name][self.rows] for name in ("boxes", "mask") if values.ndim == 3)
+            )
 
     def entry(self, video_id: str) -> Entry:
         with _open(self.shard) as file:
@@ -59,7 +61,7 @@ def write_shard(path: Path, entries: Sequence[Entry]) -> None:
     # The file is put together in memory, since HDF5 cannot close one after a failed write.
     image = io.BytesIO()
     with h5py.File(image, "w") as file:
-        file.attrs["format_version"] = FORMAT_VERSION
+        file.attrs["format_version"] = SHARD_VERSION
         file["ids"] = np.array([entry.video_id for entry in entries], text)
         file["paths"] = np.array([source.path.encode(errors="backslashreplace") for source in sources], text)
         file["fingerprints"] = np.array([source.fingerprint for source in sources], text)
@@ -75,15 +77,16 @@ def write_shard(path: Path, entries: Sequence[Entry]) -> None:
 
 def read_index(path: Path) -> dict[str, Location]:
     with _open(path) as file:
-        if (version := file.attrs["format_version"]) > FORMAT_VERSION:
+        if (version := file.attrs["format_version"]) > SHARD_VERSION:
             raise LfanError(f"{path} has store format {version}, newer than this lfan reads. Upgrade lfan.")
-        require_self_contained(file, path.stat().st_size)
         with path.open("rb") as raw:
             for name in TEXT_DATASETS:
                 require_sound_text(file[name], raw)
         ids, paths, fingerprints = (file[name].asstr()[:] for name in TEXT_DATASETS)
         sizes, modified, offsets = (file[name][:].tolist() for name in ("sizes", "modified_ns", "offsets"))
-        require_matching_rows(file, offsets)
+        rising = all(start < end for start, end in pairwise(offsets))
+        if not rising or (offsets[0], offsets[-1]) != (0, len(file["values"])):
+            raise ValueError("its offsets do not match its values")
         sources = starmap(Source, zip(paths, fingerprints, sizes, modified, strict=True))
         entries = zip(ids, pairwise(offsets), sources, strict=True)
         return {

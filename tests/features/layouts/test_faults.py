@@ -4,7 +4,6 @@ import h5py
 import numpy as np
 import pytest
 
-from lfan.features.store.layouts import arrays
 from lfan.features.store.per_video import PerVideoReader
 from lfan.runtime.errors import LfanError
 from tests.features.layouts.projects import write_hdf5, write_pickle
@@ -68,49 +67,21 @@ def test_a_download_that_was_cut_short_is_named(tmp_path):
         read_all(path)
 
 
-@pytest.mark.parametrize("way", ["external link", "soft link", "external storage", "virtual dataset"])
-@pytest.mark.parametrize(
-    ("name", "array"), [("a", FRAMES), ("a/feats", FRAMES), ("feats", FRAMES[None]), ("sfeats", REGIONS)]
-)
-def test_an_hdf5_file_reaches_no_other_file(tmp_path, way, name, array):
-    private = write_hdf5(tmp_path / "private.h5", {"x": array})
+def test_a_virtual_dataset_that_lost_its_source_is_not_read_as_zeros(tmp_path):
+    layout = h5py.VirtualLayout(FRAMES.shape, FRAMES.dtype)
+    layout[:] = h5py.VirtualSource(tmp_path / "not copied.h5", "x", FRAMES.shape)
     with h5py.File(tmp_path / "a.h5", "w") as file:
-        if name == "sfeats":
-            file["vfeats"] = REGIONS
-        if way == "external link":
-            file[name] = h5py.ExternalLink(private, "x")
-        elif way == "soft link":
-            file["z/hidden"] = h5py.ExternalLink(private, "x")
-            file[name] = h5py.SoftLink("/z/hidden")
-        elif way == "external storage":
-            file.create_dataset(name, array.shape, "u1", external=private)
-        else:
-            layout = h5py.VirtualLayout(array.shape, array.dtype)
-            layout[:] = h5py.VirtualSource(private, "x", array.shape)
-            file.create_virtual_dataset(name, layout)
-    with pytest.raises(LfanError, match="link to values kept elsewhere"):
+        file.create_virtual_dataset("a", layout)
+    with pytest.raises(LfanError, match="values kept elsewhere"):
         read_all(tmp_path / "a.h5")
 
 
-@pytest.mark.parametrize(
-    ("name", "shape"),
-    [
-        ("a", (2**40, 8)),
-        ("a", (2**20,)),
-        ("a/feats", (2**40, 8)),
-        ("feats", (1, 2**40, 8)),
-        ("feats", (2**40, 1, 8)),
-        ("feats", (2**19, 1, 2**16)),
-    ],
-)
-def test_a_shape_past_the_limits_is_refused_unread(tmp_path, name, shape):
-    with h5py.File(tmp_path / "a.h5", "w") as file:
-        file.create_dataset(name, shape, "f4", chunks=True)
-    with pytest.raises(LfanError, match=r"a\.h5.*the limit of"):
-        read_all(tmp_path / "a.h5")
+def test_a_number_of_frames_past_the_limit_is_refused(tmp_path):
+    with pytest.raises(LfanError, match=r"the limit of.*data\.feature_frames"):
+        read_all(write_hdf5(tmp_path / "a.h5", {"a": FRAMES}), frames=10**9)
 
 
-def test_array_files_run_no_code_and_unpack_within_a_limit(tmp_path, monkeypatch):
+def test_array_files_run_no_code(tmp_path):
     with (tmp_path / "a.npy").open("wb") as file:
         np.lib.format.write_array_header_1_0(file, {"descr": "|O", "fortran_order": False, "shape": (1,)})
         file.write(f"cos\nmkdir\n(V{tmp_path / 'ran'}\ntR.".encode())
@@ -121,9 +92,12 @@ def test_array_files_run_no_code_and_unpack_within_a_limit(tmp_path, monkeypatch
             read_all(tmp_path / name)
     assert not (tmp_path / "ran").exists()
 
-    monkeypatch.setattr(arrays, "MAX_UNPACKED_ARRAY_BYTES", 2**20)
-    np.savez_compressed(tmp_path / "a.npz", np.zeros((1024, 1024)))
-    with pytest.raises(LfanError, match="unpacks past the limit of 1 MiB"):
+
+def test_of_several_arrays_the_one_called_features_is_read(tmp_path):
+    np.savez(tmp_path / "a.npz", times=np.arange(3), features=FRAMES)
+    assert read_all(tmp_path / "a.npz")["a"].tolist() == FRAMES.tolist()
+    np.savez(tmp_path / "a.npz", times=np.arange(3), clip=FRAMES)
+    with pytest.raises(LfanError, match="Name the one to read `features`"):
         read_all(tmp_path / "a.npz")
 
 

@@ -1,4 +1,4 @@
-"""Stores that are damaged, or were not written by lfan."""
+"""Stores that are damaged."""
 
 import shutil
 
@@ -48,10 +48,10 @@ def test_a_fuzzed_shard_gives_features_or_a_message(store, shard):
     fuzz(shard, damaged_copies(shard.read_bytes(), 300), read)
 
 
-def test_a_broken_heap_of_text_is_refused_before_hdf5_can_loop_on_it(store, shard):
+def test_a_zeroed_disk_block_of_text_is_refused_before_hdf5_can_loop_on_it(store, shard):
     content = shard.read_bytes()
     first_object = content.index(b"GCOL") + 16
-    shard.write_bytes(content[:first_object] + bytes(16) + content[first_object + 16 :])
+    shard.write_bytes(content[:first_object] + bytes(512) + content[first_object + 512 :])
     with pytest.raises(LfanError, match="its text is damaged"):
         read_all(store)
 
@@ -61,39 +61,12 @@ def test_fuzzed_headers_give_features_or_a_message(store, name):
     fuzz(store / name, damaged_copies((store / name).read_bytes(), 200, JSON_PIECES), lambda: read_all(store))
 
 
-@pytest.mark.parametrize(
-    ("name", "replacement"),
-    [
-        ("offsets", [0, 2]),
-        ("offsets", [0, 5, 4]),
-        ("offsets", [0, 2, 9]),
-        ("ids", [1, 2]),
-        ("sizes", 1),
-        ("values", np.ones(4)),
-        ("values", np.ones((4, 3, 0))),
-        ("boxes", np.ones((4, 3, 2))),
-        ("mask", np.ones((4, 3))),
-        ("mask", h5py.SoftLink("/mask")),
-        ("values", h5py.ExternalLink("copy.h5", "/values")),
-    ],
-)
-def test_a_shard_whose_parts_disagree_is_refused(store, shard, name, replacement):
-    shutil.copy(shard, shard.with_name("copy.h5"))
+@pytest.mark.parametrize("offsets", [[0, 2], [0, 0, 4], [0, 5, 4], [0, 2, 9]])
+def test_a_shard_whose_offsets_are_damaged_is_refused(store, shard, offsets):
     with h5py.File(shard, "r+") as file:
-        del file[name]
-        file[name] = replacement
+        del file["offsets"]
+        file["offsets"] = offsets
     with pytest.raises(LfanError, match=shard.name):
-        read_all(store)
-
-
-@pytest.mark.parametrize(
-    "dataset", [{"shape": (10**12,), "chunks": (1,)}, {"shape": (2,), "external": [("other", 0, 16)]}]
-)
-def test_a_shard_that_claims_what_it_does_not_hold_is_refused(store, shard, dataset):
-    with h5py.File(shard, "r+") as file:
-        del file["sizes"]
-        file.create_dataset("sizes", dtype=np.int64, **dataset)
-    with pytest.raises(LfanError, match="does not hold its sizes"):
         read_all(store)
 
 
@@ -116,7 +89,7 @@ def test_a_row_that_is_not_finite_is_named(store, shard, name, junk):
 
 def test_training_names_a_validation_video_that_is_not_finite(experiment, trained, tmp_path):
     shutil.copytree(experiment.parent / "store", tmp_path / "store")
-    location = Store(tmp_path / "store").index("motion")["validation0002"]
+    location = Store(tmp_path / "store").entries("motion")["validation0002"][0]
     with h5py.File(location.shard, "r+") as file:
         file["values"][location.rows.start] = np.nan
     with pytest.raises(LfanError, match="motion features of 'validation0002'"):

@@ -1,17 +1,15 @@
 """Features as numpy arrays: X-modaler's file for each video, and CLIP4Caption's one pickle."""
 
-import zipfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from lfan.features.store.layouts.base import MAX_VALUES_PER_VIDEO, holds_frames, outline_frames
+from lfan.features.store.layouts.base import holds_frames, outline_frames
 from lfan.runtime.errors import LfanError
 from lfan.structures import Features
 
 ARRAY_SUFFIXES = (".npy", ".npz")
-MAX_UNPACKED_ARRAY_BYTES = 4 * MAX_VALUES_PER_VIDEO
 
 
 class ArrayFile:
@@ -21,7 +19,7 @@ class ArrayFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.outlines = {path.stem: outline_frames(self._array(), str(path))}
+        self.outlines = {path.stem: outline_frames(self._array())}
 
     def read(self, video_id: str) -> Features:
         return Features(np.array(self._array(), ndmin=2))
@@ -31,26 +29,16 @@ class ArrayFile:
             # Mapped, so that an outline reads one row. The content decides between npy and npz.
             content = np.load(self.path, mmap_mode="r", allow_pickle=False)
             if not isinstance(content, np.ndarray):
-                with content:
-                    content = self._unpack(content)
-        except LfanError:
-            raise
+                with content as archive:  # of several arrays, one must be called `features`
+                    name = archive.files[0] if len(archive.files) == 1 else "features"
+                    content = archive[name]
+        except KeyError:
+            raise LfanError(f"{self.path} holds several arrays. Name the one to read `features`.") from None
         except Exception as error:  # a damaged header or archive can raise almost anything
             raise LfanError(
                 f"{self.path} is damaged, or holds objects and not a plain array. Save it again."
             ) from error
         return _checked(content, str(self.path))
-
-    def _unpack(self, archive: Any) -> Any:
-        members: list[zipfile.ZipInfo] = archive.zip.infolist()
-        if any(member.file_size > MAX_UNPACKED_ARRAY_BYTES for member in members):
-            raise LfanError(
-                f"{self.path} unpacks past the limit of {MAX_UNPACKED_ARRAY_BYTES >> 20} MiB. "
-                "Keep fewer frames."
-            )
-        if len(members) != 1 and "features" not in archive.files:
-            raise LfanError(f"{self.path} holds {len(members)} arrays. Name the one to read `features`.")
-        return archive[archive.files[0] if len(members) == 1 else "features"]
 
 
 class PickledArrays:
@@ -63,9 +51,7 @@ class PickledArrays:
             raise LfanError(f"{path} must map each video's id to an array of shape [frames, width].")
         self.path = path
         self.arrays = {str(name): _checked(array, f"{path}: {name!r}") for name, array in content.items()}
-        self.outlines = {
-            name: outline_frames(array, f"{path}: {name!r}") for name, array in self.arrays.items()
-        }
+        self.outlines = {name: outline_frames(array) for name, array in self.arrays.items()}
 
     def read(self, video_id: str) -> Features:
         return Features(np.atleast_2d(self.arrays[video_id]))

@@ -1,4 +1,4 @@
-"""HDF5 files that name their videos, as CARE's and HMN's do, and a guarded way into any HDF5 file."""
+"""HDF5 files that name their videos, as CARE's and HMN's do, and the way into any HDF5 file."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,7 +7,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from lfan.features.store.layouts.base import Outline, check_size, holds_frames, outline_frames
+from lfan.features.store.layouts.base import Outline, holds_frames, outline_frames
 from lfan.runtime.errors import LfanError
 from lfan.structures import Features
 
@@ -24,13 +24,10 @@ def open_hdf5(path: Path) -> Iterator[h5py.File]:
 
 
 def member(group: h5py.Group, name: str) -> h5py.Dataset | h5py.Group | None:
-    """HDF5 has three ways to take values from any other file on this machine. None is followed."""
-    if (link := group.get(name, getlink=True)) is None:
-        return None
-    item = group[name] if isinstance(link, h5py.HardLink) else None
-    if item is None or (isinstance(item, h5py.Dataset) and (item.external or item.is_virtual)):
+    """A virtual dataset that was copied without its sources would read as zeros."""
+    if isinstance(item := group.get(name), h5py.Dataset) and item.is_virtual:
         raise LfanError(
-            f"{group.file.filename}: {name!r} is a link to values kept elsewhere. "
+            f"{group.file.filename}: {name!r} stands for values kept elsewhere. "
             "Name the files that hold them; a * in the name joins several."
         )
     return item
@@ -49,7 +46,7 @@ class NamedVideos:
                 item, origin = member(file, name), f"{path}: {name!r}"
                 # Scalars such as CARE's `max_len` are not videos.
                 if isinstance(item, h5py.Dataset) and holds_frames(item):
-                    frames[name] = outline_frames(item, origin)
+                    frames[name] = outline_frames(item)
                 elif isinstance(item, h5py.Group) and (found := _outline_objects(item, origin)):
                     objects[name] = found
         if not frames and not objects:
@@ -76,5 +73,4 @@ def _outline_objects(group: h5py.Group, origin: str) -> Outline | None:
         return Outline(None, np.empty(0, np.float32), regions=0)
     if objects.ndim != 2 or not holds_frames(objects):
         raise LfanError(f"{origin}: `{OBJECTS}` must be numbers of shape [objects, width].")
-    check_size(objects.shape, origin)
     return Outline(None, objects[0], regions=len(objects))

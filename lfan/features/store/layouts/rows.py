@@ -7,7 +7,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from lfan.features.store.layouts.base import MAX_VALUES_PER_VIDEO, Outline, check_size
+from lfan.features.store.layouts.base import Outline
 from lfan.features.store.layouts.hdf5 import member, open_hdf5
 from lfan.runtime.errors import LfanError, some_of
 from lfan.structures import Features
@@ -16,7 +16,6 @@ FRAMES, REGIONS, BOXES = "feats", "vfeats", "sfeats"
 JOINED_WIDTH = 2560
 COLUMNS = {"appearance": slice(0, 1536), "motion": slice(1536, JOINED_WIDTH)}
 USUAL_ROW_IDS = {1_970: "vid1..vid1970", 10_000: "video0..video9999"}  # MSVD and MSR-VTT
-MAX_ROWS = 1_000_000
 BOX_SLACK = 0.5  # detectors overshoot the frame a little; boxes in pixels do so by far more
 
 
@@ -92,13 +91,8 @@ def _values(file: h5py.File, stream: str) -> h5py.Dataset | None:
     kinds = [(FRAMES, 3), (REGIONS, 4)]
     for name, axes in reversed(kinds) if stream == "regions" else kinds:
         if isinstance(item := member(file, name), h5py.Dataset) and item.ndim == axes:
-            origin = f"{file.filename}: `{name}`"
             if item.dtype.kind not in "fiu" or 0 in item.shape:
-                raise LfanError(f"{origin} holds no numbers. Extract it again.")
-            check_size(item.shape[1:], f"{origin}, in each row,")
-            # The first vector of every row stays in memory.
-            if len(item) > (limit := min(MAX_ROWS, MAX_VALUES_PER_VIDEO // item.shape[-1])):
-                raise LfanError(f"{origin} has more rows than the limit of {limit:,}. Divide it.")
+                raise LfanError(f"{file.filename}: `{name}` holds no numbers. Extract it again.")
             return item
     return None
 
