@@ -103,7 +103,7 @@ def test_ids_are_only_ever_data(tmp_path, videos, store):
     pipeline.fill_store(Store(store), recipe, dict.fromkeys(ids, videos / "a.mp4"), "cpu")
     assert list(Store(store).entries("motion")) == ids
     assert sorted(path.name for path in tmp_path.iterdir()) == ["store", "videos"]
-    assert len(list(store.glob("*/*"))) == 2
+    assert len(list(store.glob("*/*"))) == 3
 
 
 def test_a_name_in_another_encoding_costs_only_its_own_video(extract, videos, store):

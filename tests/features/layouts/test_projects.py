@@ -24,7 +24,7 @@ from tests.features.layouts.projects import (
     write_regions,
 )
 
-EXPERIMENTS = Path(__file__).parents[2] / "experiments"
+EXPERIMENTS = Path(__file__).parents[3] / "experiments"
 
 
 def corpus_of(data, root):
