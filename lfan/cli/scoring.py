@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -18,8 +18,9 @@ ReferenceLines = Annotated[bool, Option("--reference-lines", help="All files hol
 Scorer = Annotated[
     str | None, Option(help="coco, sacrebleu, exact, or a plug-in's name.", show_default="coco")
 ]
-SacreBleu = Annotated[bool, Option("--sacrebleu", help="Use sacreBLEU in place of the COCO scorer.")]
-Tokenize = Annotated[str | None, Option(help="sacreBLEU's tokenizer: 13a, zh, char, intl or none.")]
+Tokenize = Annotated[
+    str | None, Option(help="sacreBLEU's tokenizer: 13a, zh, char, intl or none.", show_default="by script")
+]
 IdPrefix = Annotated[str, Option(help="Put before each predicted id: `vid` makes 1301 vid1301.")]
 IdMap = Annotated[Path | None, Option(help="A file with two ids for one video on each line.")]
 CaptionField = Annotated[str | None, Option(help="The references' field, such as VATEX's chCap.")]
@@ -31,7 +32,6 @@ def score(
     lines: Lines = False,
     reference_lines: ReferenceLines = False,
     scorer: Scorer = None,
-    sacrebleu: SacreBleu = False,
     tokenize: Tokenize = None,
     id_prefix: IdPrefix = "",
     id_map: IdMap = None,
@@ -42,20 +42,7 @@ def score(
     as_json: AsJson = False,
 ) -> None:
     """Score anyone's predictions, on the videos that they name."""
-    scores = lfan.score(
-        predictions,
-        references,
-        lines=lines,
-        reference_lines=reference_lines,
-        scorer=scorer,
-        sacrebleu=sacrebleu,
-        tokenize=tokenize,
-        id_prefix=id_prefix,
-        id_map=id_map,
-        caption_field=caption_field,
-        encoding=encoding,
-        meteor=meteor,
-    )
+    scores = lfan.score(**_for_the_function(locals()))
     if as_json:
         print_json(scores)
     else:
@@ -69,7 +56,6 @@ def compare(
     lines: Lines = False,
     reference_lines: ReferenceLines = False,
     scorer: Scorer = None,
-    sacrebleu: SacreBleu = False,
     tokenize: Tokenize = None,
     id_prefix: IdPrefix = "",
     id_map: IdMap = None,
@@ -79,20 +65,7 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Test whether B scores differently from A, video by video."""
-    result = lfan.compare(
-        a,
-        b,
-        references,
-        lines=lines,
-        reference_lines=reference_lines,
-        scorer=scorer,
-        sacrebleu=sacrebleu,
-        tokenize=tokenize,
-        id_prefix=id_prefix,
-        id_map=id_map,
-        caption_field=caption_field,
-        encoding=encoding,
-    )
+    result = lfan.compare(**_for_the_function(locals()))
     if as_json:
         print_json(asdict(result))
         return
@@ -100,9 +73,9 @@ def compare(
     for name, it in result.metrics.items():
         interval = f"({it.low:+.2f}, {it.high:+.2f})"
         print(f"{name:<10}{it.a:>8.2f}{it.b:>8.2f}{it.gain:>+8.2f}{interval:>20}{it.p:>8.4f}")
-    main = result.metrics[result.main_metric]
-    verdict = "A and B can't be told apart" if main.p >= 0.05 else f"{'B' if main.gain > 0 else 'A'} leads"
-    print(
-        f"{verdict} in {result.main_metric}, on {result.scored_videos} of {result.total_videos} videos. "
-        "This leaves out the luck of training."
-    )
+    print(result.verdict)
+
+
+def _for_the_function(arguments: dict[str, Any]) -> dict[str, Any]:
+    """A command has the arguments of the function of its name, and two of its own."""
+    return {name: value for name, value in arguments.items() if name not in ("plugins", "as_json")}

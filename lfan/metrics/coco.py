@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 class CocoScorer(Scorer):
     main_metric = "CIDEr"
+    can_count_characters = True
 
     def __init__(self, references: Mapping[str, Sequence[str]], config: Scorer.Config) -> None:
         self.by_character = lack_spaces(chain.from_iterable(references.values()))
@@ -74,10 +75,7 @@ class CocoScorer(Scorer):
     def all_scores(self, predictions: Mapping[str, str], with_meteor: bool = True) -> Scores:
         """METEOR is None when it is not wanted, or when Java is missing or fails."""
         if self.by_character:
-            log.warning(
-                "The references have no spaces between words, so the COCO scores count characters. "
-                "To compare with scores over words, segment both the references and the predictions."
-            )
+            log.info("The text has no spaces between words, so the COCO scores count characters.")
         elif lack_spaces(predictions.values()):
             log.warning("The predictions have no spaces between words. Segment them as the references are.")
         scores = list(super().all_scores(predictions).items())

@@ -1,46 +1,40 @@
 """A paired test between two sets of predictions for the same videos."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from lfan.metrics import SCORERS, verdict
+from lfan.metrics import verdict
+from lfan.metrics.pairing import Predictions, Reading, References
 from lfan.metrics.scorer import Breakdown
-from lfan.metrics.scoring import Predictions, Reading, scorer_config
+from lfan.metrics.scoring import scorer_config, scorer_for
+from lfan.metrics.verdict import Difference, Verdict
 from lfan.runtime.errors import LfanError, some_of
-from lfan.video.discovery import Paths
 
 
 @dataclass(frozen=True)
 class Comparison:
-    metrics: dict[str, verdict.Difference]
+    metrics: dict[str, Difference]
     main_metric: str
     scored_videos: int
     total_videos: int  # that have references
+    verdict: Verdict  # on the side that leads in the main metric
 
 
 def compare(
     a: Predictions,
     b: Predictions,
-    references: Paths | Mapping[Any, str | Sequence[str]],
+    references: References,
     *,
-    lines: bool = False,
-    reference_lines: bool = False,
     scorer: str | Mapping[str, Any] | None = None,
-    sacrebleu: bool = False,
     tokenize: str | None = None,
-    id_prefix: str = "",
-    id_map: str | Path | None = None,
-    caption_field: str | None = None,
-    encoding: str = "utf-8",
+    **options: Any,
 ) -> Comparison:
     """Whether `b` scores differently from `a` by more than the choice of videos explains.
 
-    Both must caption the same videos. The options are those of `score`.
+    Both must caption the same videos. The options are those of `score`, without `meteor`.
     """
-    config = scorer_config(scorer, sacrebleu, tokenize)
-    reading = Reading(lines, reference_lines, id_prefix, id_map, caption_field, encoding)
+    config, reading = scorer_config(scorer, tokenize=tokenize), Reading(**options)
     clips = reading.references(references)
     first, second = reading.predictions(a, clips), reading.predictions(b, clips)
     if unpaired := sorted(first.keys() ^ second.keys()):
@@ -50,13 +44,14 @@ def compare(
         )
     if len(first) < 2:
         raise LfanError("A paired test needs two videos or more.")
-    judge = SCORERS[config.type](
-        {each.video_id: each.captions for each in clips if each.video_id in first}, config
-    )
-    of_a, of_b = judge.breakdowns(first), judge.breakdowns(second)
+    judge = scorer_for(config, clips, first, second)
+    of_a, of_b, metric = judge.breakdowns(first), judge.breakdowns(second), judge.main_metric
     gains = {name: verdict.paired_test(of_a[name][0], *of_b[name]) for name in of_a}
-    return Comparison(gains, judge.main_metric, len(first), len(clips))
+    leader, rival, lead = ("B", "A", gains[metric]) if gains[metric].gain >= 0 else ("A", "B", -gains[metric])
+    counted = "videos" if len(first) == len(clips) else f"of {len(clips)} videos"
+    said = Verdict(leader, metric, lead.b, len(first), counted, {rival: lead})
+    return Comparison(gains, metric, len(first), len(clips), said)
 
 
-def paired_test(a: Breakdown, b: Breakdown) -> verdict.Difference:
+def paired_test(a: Breakdown, b: Breakdown) -> Difference:
     return verdict.paired_test(a[0], *b)

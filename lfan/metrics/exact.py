@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
+from lfan.data.ids import nfc
 from lfan.metrics.scorer import Scorer
+from lfan.metrics.scripts import unspaced
 
 
 class ExactScorer(Scorer):
@@ -11,4 +13,5 @@ class ExactScorer(Scorer):
     main_metric = "Exact"
 
     def score_video(self, prediction: str, references: Sequence[str]) -> float:
-        return 100.0 * any(prediction.casefold().split() == each.casefold().split() for each in references)
+        own, *others = (unspaced(nfc(text)).casefold().split() for text in (prediction, *references))
+        return 100.0 * (own in others)

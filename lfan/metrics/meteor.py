@@ -57,19 +57,12 @@ def _write_lines(path: Path, captions: Iterable[str]) -> None:
 
 def _run_jar(arguments: Sequence[str], folder: str, timeout: float) -> float:
     home = files("pycocoevalcap") / "meteor"
+    java = ["java", *_JAVA_OPTIONS, "-jar", str(home / "meteor-1.5.jar")]
     # Left to itself, the jar cannot find this table when its path has a space.
     paraphrases = home / "data" / "paraphrase-en.gz"
     try:
         result = subprocess.run(
-            [
-                "java",
-                *_JAVA_OPTIONS,
-                "-jar",
-                str(home / "meteor-1.5.jar"),
-                *arguments,
-                "-a",
-                str(paraphrases),
-            ],
+            [*java, *arguments, "-a", str(paraphrases)],
             cwd=folder,
             stdin=subprocess.DEVNULL,
             capture_output=True,

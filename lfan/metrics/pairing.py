@@ -1,25 +1,69 @@
-"""Pairing each prediction with the clip whose references it is scored against."""
+"""Reading references and predictions, and pairing each prediction with its clip."""
 
-import logging
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from numbers import Integral
 from operator import attrgetter
+from os import PathLike
 from pathlib import Path, PurePath
 from typing import Any
 
-from lfan.data.clips import Clip
+from lfan.data.clips import Clip, group_by_video
+from lfan.data.formats.columns import PREDICTION_FIELDS
+from lfan.data.formats.records import read_records
 from lfan.data.formats.rows import Record
 from lfan.data.formats.text_layouts import shared_label
-from lfan.data.ids import Interval, nfc, split_timed_id, timed_id, without_ending
+from lfan.data.ids import Interval, nfc, read_id_map, split_timed_id, timed_id, without_ending
 from lfan.data.matching import Names
 from lfan.io.files import read_text, split_lines
 from lfan.runtime.errors import LfanError, some_of
+from lfan.video.discovery import Paths, as_paths
 
-log = logging.getLogger(__name__)
+Predictions = str | Path | Mapping[Any, str]
+References = Paths | Mapping[Any, str | Sequence[str]]
 
 
-def records_in_memory(captions: Mapping[Any, Any], role: str) -> list[Record]:
+@dataclass(frozen=True)
+class Reading:
+    """`lfan.score` explains the fields."""
+
+    lines: bool = False
+    reference_lines: bool = False
+    id_prefix: str = ""
+    id_map: str | Path | None = None
+    caption_field: str | None = None
+    encoding: str = "utf-8"
+
+    def references(self, source: References) -> list[Clip]:
+        if isinstance(source, Mapping):
+            return group_by_video(_in_memory(source, "references"))
+        try:
+            paths = as_paths(source)
+        except TypeError:
+            raise LfanError("The references must be files, or a dictionary of captions by id.") from None
+        if self.reference_lines:
+            return group_by_video(each for path in paths for each in _numbered(path, self.encoding))
+        files = (read_records(path, self.encoding, self.caption_field) for path in paths)
+        return group_by_video(record for records in files for record in records)
+
+    def predictions(self, source: Predictions, clips: list[Clip]) -> dict[str, str]:
+        by_line = self.lines or self.reference_lines
+        if isinstance(source, Mapping):
+            if by_line:
+                raise LfanError("`lines` and `reference_lines` are for files, not a dictionary.")
+            origin, records = "The dictionary of predictions", _in_memory(source, "predictions")
+        elif not isinstance(source, str | PathLike):
+            raise LfanError("The predictions must be a file, or a dictionary of captions by id.")
+        elif by_line:
+            return _by_line(Path(source), self.encoding, clips)
+        else:
+            origin, records = str(source), read_records(Path(source), self.encoding, PREDICTION_FIELDS)
+        other_names = read_id_map(Path(self.id_map), self.encoding) if self.id_map else {}
+        return _by_id(origin, records, clips, self.id_prefix, other_names)
+
+
+def _in_memory(captions: Mapping[Any, Any], role: str) -> list[Record]:
     records = []
     for key, value in captions.items():
         if not isinstance(key, str | Integral | PurePath):
@@ -33,16 +77,16 @@ def records_in_memory(captions: Mapping[Any, Any], role: str) -> list[Record]:
     return records
 
 
-def numbered_records(path: Path, encoding: str) -> list[Record]:
+def _numbered(path: Path, encoding: str) -> list[Record]:
     """References that are bare lines."""
     lines = [" ".join(line.split()) for line in split_lines(read_text(path, encoding).rstrip())]
     if "" in lines:
         raise LfanError(f"{path}, line {lines.index('') + 1}, is empty. Every video needs a reference.")
-    _warn_of_labels(path, lines)
+    _refuse_labels(path, lines)
     return [Record(f"line {number}", line) for number, line in enumerate(lines, start=1)]
 
 
-def by_line(path: Path, encoding: str, clips: Sequence[Clip]) -> dict[str, str]:
+def _by_line(path: Path, encoding: str, clips: Sequence[Clip]) -> dict[str, str]:
     captions = split_lines(read_text(path, encoding))
     while len(captions) > len(clips) and not captions[-1].strip():
         captions.pop()
@@ -52,11 +96,11 @@ def by_line(path: Path, encoding: str, clips: Sequence[Clip]) -> dict[str, str]:
             "--lines needs one caption for each, in the references' order. If the references have no "
             "ids either, use --reference-lines."
         )
-    _warn_of_labels(path, captions)
+    _refuse_labels(path, captions)
     return {clip.video_id: caption for clip, caption in zip(clips, captions, strict=True)}
 
 
-def by_id(
+def _by_id(
     origin: str, records: Sequence[Record], clips: Sequence[Clip], prefix: str, id_map: Mapping[str, str]
 ) -> dict[str, str]:
     """A prediction may name its video by id or by file. A timed one must give its clip's span."""
@@ -97,11 +141,9 @@ def by_id(
     return {str(video_id): record.caption for video_id, record in zip(ids, records, strict=True)}
 
 
-def _warn_of_labels(path: Path, lines: Sequence[str]) -> None:
+def _refuse_labels(path: Path, lines: Sequence[str]) -> None:
     if label := shared_label(lines):
-        log.warning(
-            "Every line of %s begins with a label or an id, such as %r, which is scored as words. "
-            "Remove them, or leave out --lines and --reference-lines to pair the files by id.",
-            path,
-            label,
+        raise LfanError(
+            f"Every line of {path} begins with a label or an id, such as {label!r}, which would be scored "
+            "as words. Remove them, or leave out --lines and --reference-lines to pair the files by id."
         )

@@ -30,6 +30,7 @@ class Scorer:
         pass
 
     main_metric: str  # its name. It chooses checkpoints, so higher must be better.
+    can_count_characters = False  # where the references have no spaces between words
 
     def __init__(self, references: Mapping[str, Sequence[str]], config: Any) -> None:
         if not isinstance(getattr(type(self), "main_metric", None), str):

@@ -1,6 +1,5 @@
 """Translation scores from sacreBLEU, on text as it is."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from functools import partial
 from importlib.metadata import version
@@ -13,28 +12,27 @@ from sacrebleu.metrics import BLEU
 from lfan.data.ids import nfc
 from lfan.metrics.rouge import rouge_l
 from lfan.metrics.scorer import Breakdown, Scorer, Scores, in_blocks, mean_breakdown
-from lfan.metrics.scripts import lack_spaces
+from lfan.metrics.scripts import is_chinese, lack_spaces
 
 ORDERS = 4
-
-log = logging.getLogger(__name__)
 
 
 class SacreBleuScorer(Scorer):
     """BLEU with sacreBLEU's defaults and its signature, and COCO's ROUGE-L on the same tokens."""
 
     class Config(Scorer.Config):
-        tokenize: Literal["13a", "zh", "char", "intl", "none"] = "13a"
+        tokenize: Literal["auto", "13a", "zh", "char", "intl", "none"] = "auto"
 
     main_metric = "BLEU-4"
+    can_count_characters = True
 
     def __init__(self, references: Mapping[str, Sequence[str]], config: Config) -> None:
+        """`self.config` names the tokenizer that runs, which `auto` chooses from the references."""
+        if config.tokenize == "auto":
+            texts = list(chain.from_iterable(references.values()))
+            chosen = "13a" if not lack_spaces(texts) else "zh" if is_chinese("".join(texts)) else "char"
+            config = config.model_copy(update={"tokenize": chosen})
         super().__init__({video: list(map(nfc, texts)) for video, texts in references.items()}, config)
-        if config.tokenize not in ("zh", "char") and lack_spaces(chain.from_iterable(references.values())):
-            log.warning(
-                "The references have no spaces between words, so whole phrases count as one word. "
-                "Use --tokenize char or zh; in an experiment, scoring.tokenize."
-            )
 
     @classmethod
     def describe(cls, config: Config) -> dict[str, str]:
@@ -51,20 +49,14 @@ class SacreBleuScorer(Scorer):
         )
         return np.array([[*each.counts, *each.totals, each.sys_len, each.ref_len] for each in scores])
 
-    def from_statistics(self, totals: np.ndarray, order: int = ORDERS) -> float:
+    def from_statistics(self, totals: np.ndarray, order: int = ORDERS, sentence: bool = False) -> float:
         *grams, length, reference_length = totals.tolist()
-        matched, predicted = grams[:order], grams[ORDERS:][:order]
-        return BLEU.compute_bleu(
-            matched, predicted, length, reference_length, "exp", max_ngram_order=order
-        ).score
+        counts = grams[:order], grams[ORDERS:][:order], length, reference_length
+        return BLEU.compute_bleu(*counts, "exp", effective_order=sentence, max_ngram_order=order).score
 
     def from_one_video(self, row: np.ndarray) -> float:
         """Sentence BLEU. It counts only the orders that the caption has, or three tokens would score 0."""
-        *grams, length, reference_length = row.tolist()
-        matched, predicted = grams[:ORDERS], grams[ORDERS:]
-        return BLEU.compute_bleu(
-            matched, predicted, length, reference_length, "exp", effective_order=True
-        ).score
+        return self.from_statistics(row, sentence=True)
 
     def breakdowns(self, predictions: Mapping[str, str]) -> dict[str, Breakdown]:
         rows, split = self.statistics(predictions), BLEU(tokenize=self.config.tokenize).tokenizer

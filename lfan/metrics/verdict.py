@@ -28,10 +28,13 @@ class Difference:
     p: float
     beyond_noise: bool  # in either direction: the interval excludes 0, and p is below 0.05
 
+    def __neg__(self) -> "Difference":
+        return Difference(self.b, self.a, -self.gain, -self.high, -self.low, self.p, self.beyond_noise)
+
 
 @dataclass(frozen=True)
 class Verdict:
-    """A subject against its rivals. `asdict` gives JSON, `read_json_as` reads it, and `str` words it."""
+    """A subject against its rivals. `asdict` gives JSON, a `TypeAdapter` reads it, and `str` words it."""
 
     subject: str  # as a sentence names it: "the model"
     metric: str
@@ -91,6 +94,7 @@ def paired_test(a: np.ndarray, b: np.ndarray, score: Score) -> Difference:
     a, b = _by_seed(a), _by_seed(b)
     of_a, of_b = _seed_scores(a, score), _seed_scores(b, score)
     counts, chance = _resamples(a.shape[1])
+    chance = deepcopy(chance)  # or the cached one would move on
     resampled = [_mean_score(each @ b, score) - _mean_score(each @ a, score) for each in counts]
     # The same runs under two names have the same luck.
     luck = 0.0 if np.array_equal(a, b) else _luck(of_b, chance) - _luck(of_a, chance)
@@ -113,13 +117,9 @@ def interval(breakdown: Breakdown) -> tuple[float, float]:
     return _middle(np.array([score(each @ rows) for each in _resamples(len(rows))[0]]))
 
 
+@lru_cache(1)  # every metric and every rival takes the same samples
 def _resamples(videos: int) -> tuple[np.ndarray, np.random.Generator]:
     """How often each bootstrap sample holds each video, [SAMPLES, videos], and a source of further draws."""
-    return _drawn(videos)[0], deepcopy(_drawn(videos)[1])
-
-
-@lru_cache(1)  # every metric and every rival takes the same samples
-def _drawn(videos: int) -> tuple[np.ndarray, np.random.Generator]:
     chance, shares = np.random.default_rng(0), np.full(videos, 1 / videos)
     return np.stack([chance.multinomial(videos, shares).astype(np.uint8) for _ in range(SAMPLES)]), chance
 

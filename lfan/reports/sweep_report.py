@@ -3,47 +3,26 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 
-from lfan.metrics.scorer import Scorer
 from lfan.reports import charts
 from lfan.reports.scored import ScoredRun
 from lfan.runs.run import Run
 from lfan.runtime.errors import LfanError
 from lfan.runtime.progress import track
 from lfan.sweeps.header import ListedRun, read_header
-from lfan.sweeps.summary import Difference, Row, paired_difference
-from lfan.sweeps.table import Table
+from lfan.sweeps.summary import Tested, comparable, judge
+from lfan.sweeps.table import Row, Table
 from lfan.sweeps.table_files import read_table
-from lfan.sweeps.verdict import verdict
 
 STALE = (
     "The sweep's table is not of the runs that it now holds, so it is left out. This happens when a rerun "
     "is stopped, or a run fails. Let `lfan sweep` finish, then report again."
 )
-
-
-@dataclass
-class _Group:
-    """Variants with one scorer and the same test clips, whose scores can therefore be compared."""
-
-    scorer: Scorer
-    changed: bool  # the test references are no longer those of the table
-    runs: dict[str, list[Run]] = field(default_factory=dict)  # the finished ones, by variant
-
-    def compare(self, variant: str, other: str) -> Difference | None:
-        if self.changed:
-            return None
-        ours, theirs = (
-            np.stack([self.scorer.statistics(run.captions("test")) for run in self.runs[name]])
-            for name in (variant, other)
-        )
-        return paired_difference(ours, theirs, self.scorer)
 
 
 def describe_sweep(folder: Path, split: str, overrides: Sequence[str]) -> dict[str, Any]:
@@ -59,22 +38,28 @@ def describe_sweep(folder: Path, split: str, overrides: Sequence[str]) -> dict[s
     runs = {variant: [Run(folder / each.run) for each in listed] for variant, listed in finished.items()}
     is_current = all(_is_of(row, runs.get(row.variant, [])) for row in table.rows)
 
-    sides, references, groups = [], dict[str, list[str]](), list[_Group]()
+    clips, references, tested = {}, dict[str, list[str]](), dict[str, Tested]()
     changed, teachers = dict[str, None](), dict[str, None]()
     for variant in track(list(runs), "Scoring clips"):
         scored = ScoredRun(runs[variant][0], list(dict.fromkeys([split, "test"])), overrides)
-        scorer = scored.scorers["test"]
-        number = next((at for at, it in enumerate(groups) if it.scorer.same_test_as(scorer)), len(groups))
-        if number == len(groups):
-            groups.append(_Group(scorer, "test" in scored.changed))
-        groups[number].runs[variant] = runs[variant]
-        side = {"name": finished[variant][0].label, "metric": scorer.main_metric, "group": number}
-        sides.append(side | {"clips": scored.rows(split)})
+        scorer, clips[variant] = scored.scorers["test"], scored.rows(split)
+        statistics = [scorer.statistics(run.captions("test")) for run in runs[variant]]
+        tested[variant] = Tested(scorer, np.stack(statistics))
         references |= scored.references(split)
         changed |= dict.fromkeys(scored.changed)
         teachers |= {scored.teacher: None} if scored.teacher else {}
 
-    groups.sort(key=lambda group: table.baseline not in group.runs)
+    groups = comparable(tested, table.baseline)
+    numbers = {variant: number for number, group in enumerate(groups) for variant in group}
+    sides = [
+        {
+            "name": finished[it][0].label,
+            "metric": own.scorer.main_metric,
+            "group": numbers[it],
+            "clips": clips[it],
+        }
+        for it, own in tested.items()
+    ]
     unfinished = [row.variant for row in table.rows if row.variant not in runs]
     first = list(runs).index(table.baseline) if table.baseline in runs else 0
     return {
@@ -87,7 +72,7 @@ def describe_sweep(folder: Path, split: str, overrides: Sequence[str]) -> dict[s
         "teachers": list(teachers),
         "baseline": table.baseline,
         "groups": [
-            _describe_group(group, table, [] if at else unfinished)
+            _describe_group(group, table, [] if at else unfinished, "test" in changed)
             for at, group in enumerate(groups)
             if is_current
         ],
@@ -106,14 +91,19 @@ def _is_of(row: Row, runs: Sequence[Run]) -> bool:
     )
 
 
-def _describe_group(group: _Group, whole: Table, unfinished: Sequence[str]) -> Mapping[str, Any]:
-    rows = [row for row in whole.rows if row.variant in group.runs or row.variant in unfinished]
-    table = Table(rows, whole.baseline, group.scorer.main_metric)
+def _describe_group(
+    group: Mapping[str, Tested], whole: Table, unfinished: Sequence[str], changed: bool
+) -> Mapping[str, Any]:
+    """A table without a verdict gets one, unless the references have `changed` since its scores."""
+    scorer = next(iter(group.values())).scorer
+    rows = [row for row in whole.rows if row.variant in group or row.variant in unfinished]
+    table = Table(rows, whole.baseline, scorer.main_metric)
+    saved = next((it for it in whole.verdicts if it.subject[1:-1] in group), "")
     # Away from the baseline's group, the column of gains is empty.
     columns = [column for column in zip(*table.cells(), strict=True) if set(column[1:]) != {"n/a"}]
     return {
-        "title": f"{table.metric} ({', '.join(map(str, group.scorer.config.model_dump().values()))})",
-        "verdict": verdict(table, group.compare),
+        "title": f"{table.metric} ({', '.join(map(str, scorer.config.model_dump().values()))})",
+        "verdict": str(saved or ("" if changed else judge(group, whole.baseline))),
         "cells": list(zip(*columns, strict=True)),
         "charts": _charts(table),
     }

@@ -1,21 +1,23 @@
 """The instances of the commonest glosses in a plane, beside every gloss's ratio."""
 
+import io
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from lfan.io.files import atomic_path
+from lfan.io.owned import OwnedFile
 from lfan.runtime.errors import LfanError
 
 GLOSSES_SHOWN = 10
 FORMATS = (".png", ".svg", ".pdf")
 
 
-def check_picture_name(path: Path) -> None:
+def check_picture(path: Path) -> None:
     if path.suffix.lower() not in FORMATS:
         raise LfanError(f"{path} must end in one of: {' '.join(FORMATS)}")
+    OwnedFile(path).require_free()
 
 
 def draw_density(
@@ -31,9 +33,8 @@ def draw_density(
     plane.scatter(*points.T, s=6, color="lightgrey")
     shown = [gloss for gloss, _ in Counter(glosses).most_common(GLOSSES_SHOWN)]
     dots = [plane.scatter(*points[np.array(glosses) == gloss].T, s=18) for gloss in shown]
-    for label in plane.legend(
-        dots, shown, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1)
-    ).get_texts():
+    legend = plane.legend(dots, shown, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
+    for label in legend.get_texts():
         label.set_parse_math(False)
     plane.set(
         title="Instances of the commonest glosses",
@@ -47,5 +48,5 @@ def draw_density(
     spread.set(
         title=f"Sign Density Ratio: {overall:.2f}%", xlabel="glosses, tightest first", ylabel="ratio (%)"
     )
-    with atomic_path(path) as temporary:
-        figure.savefig(temporary, format=path.suffix[1:].lower(), dpi=120)
+    figure.savefig(picture := io.BytesIO(), format=path.suffix[1:].lower(), dpi=120)
+    OwnedFile(path).write(picture.getvalue())

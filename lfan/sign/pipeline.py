@@ -24,7 +24,7 @@ from lfan.runs.run import HEADER, Run
 from lfan.runs.saved_model import WEIGHTS
 from lfan.runtime.errors import LfanError, some_of
 from lfan.sign.instances import Frames, Method, collect, read_spans, usual_method
-from lfan.sign.picture import check_picture_name, draw_density
+from lfan.sign.picture import check_picture, draw_density
 from lfan.sign.ratio import density_ratios, neighbour_accuracy
 from lfan.training.objectives.gloss_ctc import GlossHead
 
@@ -64,7 +64,7 @@ def density(
     if instances not in (None, *get_args(Method)):
         raise LfanError(f"Unknown instances {instances!r}. Choose from: {', '.join(get_args(Method))}.")
     if picture:
-        check_picture_name(Path(picture))
+        check_picture(Path(picture))
     path, splits = Path(source), [split_name(split, "--split") for split in splits]
     spans_of = read_spans(Path(spans), encoding) if spans else {}
     gloss_ids: dict[str, int] = {}

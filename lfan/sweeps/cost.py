@@ -2,7 +2,7 @@
 
 import time
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch.utils.flop_counter import FlopCounterMode
@@ -12,9 +12,13 @@ from lfan.io.files import read_json_as, write_json
 from lfan.runs.building import restore_captioner
 from lfan.runs.run import Run
 from lfan.runs.saved_model import SavedModel
-from lfan.sweeps.summary import Cost
 
 CLIPS = 10
+
+
+class Cost(NamedTuple):
+    flops: float  # in matrix products and convolutions
+    milliseconds: float
 
 
 def _lstm_flops(

@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from lfan.io.files import read_json_as, read_versioned, write_json
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 HEADER = "sweep.json"
 
 
@@ -27,7 +27,10 @@ class Header(BaseModel):
     format_version: int = FORMAT_VERSION
     baseline: str
     runs: list[ListedRun]
-    former_defaults: bool = False  # release 0.1.0 began it, so that all its rows keep that release's defaults
+
+    @property
+    def variants(self) -> list[str]:
+        return list(dict.fromkeys(each.variant for each in self.runs))
 
 
 def write_header(sweep: Path, header: Header) -> None:
@@ -36,6 +39,4 @@ def write_header(sweep: Path, header: Header) -> None:
 
 def read_header(sweep: Path) -> Header:
     read_versioned(sweep / HEADER, "sweep", FORMAT_VERSION)
-    header = read_json_as(sweep / HEADER, Header)
-    header.former_defaults |= header.format_version == 1
-    return header
+    return read_json_as(sweep / HEADER, Header)

@@ -84,10 +84,7 @@ class Jobs:
     ) -> Iterator[tuple[Cell, str | None]]:
         try:
             with executor.batch():
-                jobs = [
-                    executor.submit(Training(), cell.experiment.plain(), cell.run, meteor, self.folder)
-                    for cell in cells
-                ]
+                jobs = [self._submit(executor, cell, meteor) for cell in cells]
         except (FailedJobError, FailedSubmissionError) as error:
             raise LfanError(f"Slurm refused the jobs ({error}). Check the --slurm settings.") from error
         self.running, watcher = dict(zip(jobs, cells, strict=True)), QueueWatcher()
@@ -108,11 +105,14 @@ class Jobs:
         while waiting or self.running:
             while waiting and free:
                 cell, executor = waiting.pop(0), free.pop()
-                job = executor.submit(Training(), cell.experiment.plain(), cell.run, meteor, self.folder)
+                job = self._submit(executor, cell, meteor)
                 self.running[job], executors[job] = cell, executor
             job = self._next_to_end()
             free.append(executors.pop(job))
             yield self._outcome(job)
+
+    def _submit(self, executor: submitit.Executor, cell: Cell, meteor: bool) -> Job:
+        return executor.submit(Training(), cell.experiment.plain(), cell.run, meteor, self.folder)
 
     def _next_to_end(self) -> Job:
         while not (ended := [job for job in self.running if job.done()]):

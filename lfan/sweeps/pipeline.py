@@ -20,13 +20,14 @@ from lfan.runs.saved_model import SavedModel
 from lfan.runtime import processes
 from lfan.runtime.devices import pick_device
 from lfan.runtime.errors import LfanError
+from lfan.runtime.extras import require_extra
 from lfan.sign.pipeline import density
 from lfan.sweeps.cost import caption_cost
 from lfan.sweeps.header import HEADER, Header, ListedRun, read_header, write_header
 from lfan.sweeps.plan import Cell, blaming, plan_sweep, reason_of
-from lfan.sweeps.summary import Cost, Outcome, summarise
+from lfan.sweeps.summary import Outcome, summarise
 from lfan.sweeps.table import Table
-from lfan.sweeps.table_files import write_table
+from lfan.sweeps.table_files import claim_table, write_table
 
 TEST_COLUMNS = ("BLEU-1", "BLEU-4", "METEOR", "ROUGE-L", "CIDEr", "skipped_videos", "leaked_videos")
 NOT_COLUMNS = ("BLEU-2", "BLEU-3")  # any other score follows the columns above
@@ -60,31 +61,30 @@ def sweep(
     if processes.count() > 1:
         raise LfanError("A sweep does not run under torchrun. Start it by itself, with --jobs or --slurm.")
     folder = Path(out) if out else default_folder(Path(file))
-    former = (folder / HEADER).exists() and read_header(folder).former_defaults
-    config, cells = plan_sweep(Path(file), overrides, folder, former)
-    elsewhere = None
+    if (folder / HEADER).exists():
+        read_header(folder)  # it refuses a newer format
+    config, cells = plan_sweep(Path(file), overrides, folder)
+    baseline, elsewhere = config.baseline or cells[0].variant, None
     if slurm or jobs is not None:
+        require_extra("slurm", "A sweep with --jobs or --slurm", "submitit")
         from lfan.sweeps.jobs import Jobs  # submitit reconfigures logging when it is imported
 
         elsewhere = Jobs(folder / "jobs", jobs, slurm)
     with exclusive(folder):
+        claim_table(folder)
         corpora = _prepare(cells, folder, check_devices=not slurm)
         runs = [
-            ListedRun(
-                variant=cell.variant, seed=cell.experiment.seed, run=cell.run.relative_to(folder).as_posix()
-            )
-            for cell in cells
+            ListedRun(variant=it.variant, seed=it.experiment.seed, run=f"runs/{it.run.name}") for it in cells
         ]
-        baseline = config.baseline or cells[0].variant
-        write_header(folder, Header(baseline=baseline, runs=runs, former_defaults=former))
+        write_header(folder, Header(baseline=baseline, runs=runs))
         reasons = elsewhere.train(_unfinished(cells, corpora), meteor) if elsewhere else {}
         outcomes, failed = _run_all(cells, corpora, reasons, config.density, meteor)
 
         scoring = next(cell.experiment.scoring for cell in cells if cell.variant == baseline)
-        table = Table(
-            summarise(outcomes, baseline, len(config.seeds)), baseline, SCORERS[scoring.type].main_metric
-        )
+        table = summarise(outcomes, baseline, SCORERS[scoring.type].main_metric, len(config.seeds))
         write_table(folder, table)
+    for verdict in table.verdicts:
+        log.info("%s", verdict)
     return SweepResult(folder, table, failed)
 
 
@@ -151,31 +151,20 @@ def _finish(cell: Cell, corpus: Corpus, with_density: bool, meteor: bool) -> Out
     if changed := changed_start(run, cell.experiment, data_root()):
         raise LfanError(f"{changed} Delete that folder to train it again, or choose another --out.")
 
-    statistics, metrics = scorer.statistics(run.captions("test")), run.scores()
-    columns = [
-        *TEST_COLUMNS,
-        scorer.main_metric,
-        *(name for name in metrics["test"] if name not in NOT_COLUMNS),
-    ]
-    figures = {f"validation {scorer.main_metric}": metrics["validation"][scorer.main_metric]}
-    figures |= {name: metrics["test"][name] for name in columns if name in metrics["test"]}
+    metric, scores = scorer.main_metric, run.scores()
+    columns = [*TEST_COLUMNS, metric, *(name for name in scores["test"] if name not in NOT_COLUMNS)]
+    figures = {f"validation {metric}": scores["validation"][metric]}
+    figures |= {name: scores["test"][name] for name in columns if name in scores["test"]}
     if with_density:
         try:
-            found = density(run.path)
-            figures |= {
-                "SDR": found.sdr,
-                "rank": found.effective_rank,
-                "gloss accuracy": found.gloss_accuracy,
-            }
+            it = density(run.path)
+            figures |= {"SDR": it.sdr, "rank": it.effective_rank, "gloss accuracy": it.gloss_accuracy}
         except LfanError as error:
             log.warning("%s has no SDR. %s", cell.variant, error)
-    parameters, seconds = parameter_count(SavedModel.read(run.model)), sum(run.epoch_seconds())
-    return Outcome(figures, parameters, seconds, scorer, statistics, _cost(cell, corpus))
-
-
-def _cost(cell: Cell, corpus: Corpus) -> Cost | None:
     try:
-        return caption_cost(Run(cell.run), corpus)
+        cost = caption_cost(run, corpus)
     except Exception as error:  # someone's own part may run only on a GPU; its scores still count
+        cost = None
         log.warning("%s has no cost for a caption. %s", cell.variant, reason_of(error))
-        return None
+    parameters, seconds = parameter_count(SavedModel.read(run.model)), sum(run.epoch_seconds())
+    return Outcome(figures, parameters, seconds, scorer, scorer.statistics(run.captions("test")), cost)

@@ -1,28 +1,24 @@
 """A sweep file, and the runs that it stands for."""
 
-import hashlib
 import itertools
 import json
 import math
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from lfan.config.changes import changeable_keys
-from lfan.config.former import with_former_defaults
 from lfan.config.loading import Layer, load_layers, locate
 from lfan.config.plain_yaml import read_yaml
 from lfan.config.schema import Config
-from lfan.features.recipe import StreamRecipe
+from lfan.features.recipe import Recipe, StreamRecipe
 from lfan.runs.experiment import Experiment
 from lfan.runs.resuming import with_earlier_defaults
-from lfan.runs.run import Run
 from lfan.runtime.errors import LfanError
+from lfan.sweeps.identity import RunFolders, short_hash
 
 MAX_RUNS = 10_000
 
@@ -88,9 +84,7 @@ class Cell:
         return f"{self.variant}, seed {self.experiment.seed}"
 
 
-def plan_sweep(
-    path: Path, overrides: Sequence[str], out: Path, former_defaults: bool = False
-) -> tuple[SweepConfig, list[Cell]]:
+def plan_sweep(path: Path, overrides: Sequence[str], out: Path) -> tuple[SweepConfig, list[Cell]]:
     typed, values = [Layer.typed(override) for override in overrides], read_yaml(path)
     if not isinstance(values, dict):
         raise LfanError(f"{path} must hold `key: value` lines, such as `base` and `variants`.")
@@ -98,8 +92,7 @@ def plan_sweep(
         values |= layer.values
         typed.remove(layer)
     config = SweepConfig.parse(values, path)
-    folders = _existing_runs(out, former_defaults)
-    cells = []
+    folders, cells = RunFolders(out / "runs"), []
     for name, settings in config.settings().items():
         with blaming(name):
             layers = [*(Layer(values, path.parent) for values in settings), *typed]
@@ -109,13 +102,8 @@ def plan_sweep(
             for seed in config.seeds:
                 experiment = Experiment.with_plugins(_with_seed(values, seed), "its experiment")
                 experiment = with_earlier_defaults(experiment)
-                experiment = with_former_defaults(experiment) if former_defaults else experiment
-                identity, label = _identity(experiment), re.sub(r"\W+", "-", name.lower()).strip("-")[:40]
-                folder = folders.setdefault(
-                    identity, out / "runs" / f"{label or 'run'}-seed{seed}-{identity}"
-                )
-                cells.append(Cell(name, experiment, folder))
-    return config, _with_shared_stores(cells, out)
+                cells.append(Cell(name, experiment, folders.of(experiment, name)))
+    return config, _with_shared_stores(cells, folders.stored.values(), out / "stores")
 
 
 @contextmanager
@@ -138,58 +126,25 @@ def _with_seed(values: dict[str, Any], seed: int) -> dict[str, Any]:
     return values | {"seed": seed}
 
 
-def _existing_runs(out: Path, former_defaults: bool) -> dict[str, Path]:
-    """By identity. A folder's name ends in it, unless the defaults have changed since it was named."""
-    folders = sorted(out.glob("runs/*"))
-    if not former_defaults:
-        return {folder.name.rpartition("-")[2]: folder for folder in folders}
-    runs = {}
-    for folder in folders:
-        with suppress(LfanError, OSError):  # it never began, or is damaged
-            runs[_identity(Run(folder).started_with())] = folder
-    return runs
-
-
-def _identity(experiment: Experiment) -> str:
-    # Without defaults, a key that a later release adds leaves the identity of finished runs as it was.
-    left_out: dict[str, Any] = {}
-    for key in changeable_keys(Experiment, "sweep"):
-        section, _, name = key.partition(".")
-        left_out[section] = {*left_out.get(section, ()), name} if name else True
-    values = experiment.model_dump(
-        mode="json", serialize_as_any=True, exclude_defaults=True, exclude=left_out
-    )
-    if experiment.plugins:  # by content, so that an edited file trains again and a moved one does not
-        values["plugins"] = [
-            hashlib.sha256(Path(file).read_bytes()).hexdigest() for file in experiment.plugins
-        ]
-    return _short_hash(values)
-
-
-def _short_hash(values: Any) -> str:
-    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:12]
-
-
-def _with_shared_stores(cells: Sequence[Cell], out: Path) -> list[Cell]:
-    """Experiments that name no store share one inside the sweep, unless their videos or streams conflict."""
+def _with_shared_stores(cells: Sequence[Cell], earlier: Iterable[Experiment], folder: Path) -> list[Cell]:
+    """Experiments that name no store share one in `folder`, unless their videos or streams conflict."""
     by_videos: dict[str | None, dict[Path, dict[str, StreamRecipe]]] = {}
+
+    def place(experiment: Experiment, recipe: Recipe, new: Path) -> Path:
+        stores = by_videos.setdefault(experiment.data.videos, {})
+        streams = {name: recipe.of_stream(name) for name in recipe.streams}
+        store = next((store for store, held in stores.items() if held | streams == streams | held), new)
+        stores.setdefault(store, {}).update(streams)
+        return store
+
+    for each in earlier:  # by name, since the sweep may have moved
+        if each.recipe and each.data.store and (store := folder / Path(each.data.store).name).is_dir():
+            place(each, each.recipe, store)
     placed = []
     for cell in cells:
         recipe, data = cell.experiment.recipe, cell.experiment.data
-        if recipe is None or data.store or data.features:
-            placed.append(cell)
-            continue
-        stores = by_videos.setdefault(data.videos, {})
-        streams = {name: recipe.of_stream(name) for name in recipe.streams}
-        fitting = (
-            store
-            for store, held in stores.items()
-            if all(held.get(name, stream) == stream for name, stream in streams.items())
-        )
-        digest = _short_hash(
-            [data.videos, recipe.model_dump(mode="json", serialize_as_any=True, exclude_defaults=True)]
-        )
-        store = next(fitting, out / "stores" / digest)
-        stores.setdefault(store, {}).update(streams)
-        placed.append(replace(cell, experiment=cell.experiment.with_store(store)))
+        if recipe and not data.store and not data.features:
+            store = place(cell.experiment, recipe, folder / short_hash([data.videos, recipe.plain()]))
+            cell = replace(cell, experiment=cell.experiment.with_store(store))
+        placed.append(cell)
     return placed

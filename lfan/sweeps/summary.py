@@ -1,35 +1,30 @@
-"""From finished runs to a row for each variant."""
+"""From finished runs to a table, with a row for each variant and a verdict on the leader."""
 
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean, stdev
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from lfan.metrics.scorer import Scorer
-from lfan.sweeps.bootstrap import paired_interval
+from lfan.metrics.verdict import Verdict, paired_test
+from lfan.sweeps.table import Gain, Row, Spread, Table
 
 log = logging.getLogger(__name__)
 
 
-class Spread(NamedTuple):
-    mean: float
-    deviation: float | None  # the sample standard deviation over seeds; None for one seed
+@dataclass(frozen=True)
+class Tested:
+    """One variant's finished runs on the test split."""
 
+    scorer: Scorer
+    statistics: np.ndarray  # [seeds, videos, k]
 
-class Difference(NamedTuple):
-    mean: float
-    low: float
-    high: float
-
-
-class Cost(NamedTuple):
-    """Of one caption."""
-
-    flops: float  # in matrix products and convolutions
-    milliseconds: float
+    @property
+    def score(self) -> float:
+        return fmean(map(self.scorer.from_statistics, self.statistics.sum(axis=1)))
 
 
 @dataclass(frozen=True)
@@ -41,59 +36,58 @@ class Outcome:
     seconds: float
     scorer: Scorer
     statistics: np.ndarray  # the scorer's, on test
-    cost: Cost | None
+    cost: tuple[float, float] | None  # FLOPs and milliseconds
 
 
-@dataclass(frozen=True)
-class Row:
-    variant: str
-    finished: int
-    planned: int
-    figures: dict[str, Spread]
-    parameters: int | None = None
-    minutes: float | None = None  # of training, for one seed
-    difference: Difference | None = None  # in the main metric on test, against the baseline
-    flops: float | None = None  # for one caption
-    milliseconds: float | None = None
+def summarise(outcomes: Mapping[str, Sequence[Outcome]], baseline: str, metric: str, seeds: int) -> Table:
+    tested = {
+        variant: Tested(runs[0].scorer, np.stack([run.statistics for run in runs]))
+        for variant, runs in outcomes.items()
+        if runs
+    }
+    groups, gains = comparable(tested, baseline), {}
+    if base := tested.get(baseline):
+        for variant in groups[0].keys() - {baseline}:
+            found = paired_test(base.statistics, tested[variant].statistics, base.scorer.from_statistics)
+            gains[variant] = Gain(found.gain, found.low, found.high)
+    for variant in (variant for group in groups[1:] for variant in group):
+        log.warning("%r has other test videos or another scorer, so it has no gain.", variant)
+    rows = [_row(variant, runs, seeds, gains.get(variant)) for variant, runs in outcomes.items()]
+    return Table(rows, baseline, metric, [judge(group, baseline) for group in groups])
 
 
-def summarise(outcomes: Mapping[str, Sequence[Outcome]], baseline: str, seeds: int) -> list[Row]:
-    rows = []
-    for variant, runs in outcomes.items():
-        if not runs:
-            rows.append(Row(variant, 0, seeds, {}))
-            continue
-        columns = {name: [run.figures.get(name) for run in runs] for name in runs[0].figures}
-        figures = {name: _spread(values) for name, values in columns.items() if _all_numbers(values)}
-        difference = _difference(variant, runs, outcomes[baseline]) if variant != baseline else None
-        minutes = fmean(run.seconds for run in runs) / 60
-        cost = map(fmean, zip(*(run.cost for run in runs if run.cost), strict=True))
-        rows.append(Row(variant, len(runs), seeds, figures, runs[0].parameters, minutes, difference, *cost))
-    return rows
+def comparable(tested: Mapping[str, Tested], baseline: str) -> list[dict[str, Tested]]:
+    """Variants that share a scorer and test clips. The baseline's group comes first."""
+    groups: list[tuple[Scorer, dict[str, Tested]]] = []
+    for variant, own in tested.items():
+        if not (group := next((it for scorer, it in groups if scorer.same_test_as(own.scorer)), {})):
+            groups.append((own.scorer, group))
+        group[variant] = own
+    return sorted((group for _, group in groups), key=lambda group: baseline not in group)
 
 
-def _all_numbers(values: Sequence[Any]) -> bool:
-    return all(isinstance(value, int | float) for value in values)
+def judge(group: Mapping[str, Tested], baseline: str) -> Verdict:
+    """The leader of a comparable group, against the next best and the baseline."""
+    leader, *rest = sorted(group, key=lambda variant: -group[variant].score)
+    rivals = {
+        f"the {'baseline' if variant == baseline else 'next best'} “{variant}”": group[variant].statistics
+        for variant in rest
+        if variant in (rest[0], baseline)
+    }
+    return Verdict.of(f"“{leader}”", group[leader].statistics, rivals, group[leader].scorer, "test clips")
 
 
-def _spread(values: Sequence[Any]) -> Spread:
-    return Spread(fmean(values), stdev(values) if len(values) > 1 else None)
-
-
-def _difference(variant: str, runs: Sequence[Outcome], baseline: Sequence[Outcome]) -> Difference | None:
-    if not baseline:
-        return None
-    scorer = baseline[0].scorer
-    if not scorer.same_test_as(runs[0].scorer):
-        log.warning(
-            "%r has other test videos or another scorer than the baseline, so they aren't compared.", variant
-        )
-        return None
-    ours, theirs = (np.stack([run.statistics for run in side]) for side in (runs, baseline))
-    return paired_difference(ours, theirs, scorer)
-
-
-def paired_difference(ours: np.ndarray, theirs: np.ndarray, scorer: Scorer) -> Difference:
-    """From two variants' statistics [seeds, videos, k]."""
-    means = [fmean(map(scorer.from_statistics, side.sum(axis=1))) for side in (ours, theirs)]
-    return Difference(means[0] - means[1], *paired_interval(ours, theirs, scorer.from_statistics))
+def _row(variant: str, runs: Sequence[Outcome], seeds: int, gain: Gain | None) -> Row:
+    if not runs:
+        return Row(variant, 0, seeds, {})
+    columns: dict[str, list[Any]] = {
+        name: [run.figures.get(name) for run in runs] for name in runs[0].figures
+    }
+    figures = {
+        name: Spread(fmean(values), stdev(values) if len(values) > 1 else None)
+        for name, values in columns.items()
+        if all(isinstance(value, int | float) for value in values)
+    }
+    minutes = fmean(run.seconds for run in runs) / 60
+    cost = map(fmean, zip(*(run.cost for run in runs if run.cost), strict=True))
+    return Row(variant, len(runs), seeds, figures, runs[0].parameters, minutes, gain, *cost)

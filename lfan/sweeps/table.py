@@ -5,19 +5,37 @@ import io
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from lfan.sweeps.summary import Row, Spread
+from lfan.metrics.verdict import Verdict
 
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$"}
-_LATEX |= {
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",
-    "]": "{]}",
-    "*": "{*}",
-}
-_LATEX |= {mark: f"\\{mark}" for mark in "&%$#_{}"}
+_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+_LATEX |= {mark: f"{{{mark}}}" for mark in "[]*"} | {mark: f"\\{mark}" for mark in "&%$#_{}"}
+
+
+class Spread(NamedTuple):
+    mean: float
+    deviation: float | None  # the sample standard deviation over seeds; None for one seed
+
+
+class Gain(NamedTuple):
+    mean: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Row:
+    variant: str
+    finished: int
+    planned: int
+    figures: dict[str, Spread]
+    parameters: int | None = None
+    minutes: float | None = None  # of training, for one seed
+    difference: Gain | None = None  # in the main metric on test, against the baseline
+    flops: float | None = None  # for one caption
+    milliseconds: float | None = None
 
 
 @dataclass(frozen=True)
@@ -25,6 +43,7 @@ class Table:
     rows: Sequence[Row]
     baseline: str
     metric: str  # the one that is compared with the baseline
+    verdicts: Sequence[Verdict] = ()  # one for each group of variants that can be compared
 
     def text(self) -> str:
         cells = self.cells()
@@ -33,43 +52,34 @@ class Table:
 
     def markdown(self) -> str:
         header, *body = self.cells()
-        body = [[re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", name), *rest] for name, *rest in body]
-        return "".join(f"| {' | '.join(line)} |\n" for line in [header, ["---"] * len(header), *body])
+        lines = [header, ["---"] * len(header), *([_markdown(name), *rest] for name, *rest in body)]
+        table = "".join(f"| {' | '.join(line)} |\n" for line in lines)
+        return table + "".join(f"\n{_markdown(str(verdict))}\n" for verdict in self.verdicts)
 
     def latex(self) -> str:
         header, *body = (
             " & ".join(cell.translate(str.maketrans(_LATEX)) for cell in line) + r" \\"
             for line in self.cells()
         )
-        columns = "l" + "r" * (len(self.cells()[0]) - 1)
-        lines = [
-            rf"\begin{{tabular}}{{{columns}}}",
-            r"\hline",
-            header,
-            r"\hline",
-            *body,
-            r"\hline",
-            r"\end{tabular}",
-        ]
-        return "\n".join(lines) + "\n"
+        begin = r"\begin{tabular}{l" + "r" * (len(self.cells()[0]) - 1) + "}"
+        return "\n".join([begin, r"\hline", header, r"\hline", *body, r"\hline", r"\end{tabular}", ""])
 
-    def csv(self) -> str:
-        """Numbers in full, one to a cell."""
-        names = self._figure_names()
-        file = io.StringIO()
+    def csv(self, costs: bool = True) -> str:
+        """Numbers in full, one to a cell. `costs` are the last two columns, those of a caption."""
+        names, file, end = self._figure_names(), io.StringIO(), None if costs else -2
         # All text is quoted, or a spreadsheet that splits at semicolons would cut a name into cells.
         writer = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
         figures = [f"{name}{suffix}" for name in names for suffix in ("", " deviation")]
         compared = [f"{self.metric} {part}" for part in ("difference", "low", "high")]
-        costs = ["parameters", "minutes", "FLOPs a caption", "ms a caption"]
-        writer.writerow(["variant", "seeds finished", "seeds planned", *figures, *compared, *costs])
+        sizes = ["parameters", "minutes", "FLOPs a caption", "ms a caption"]
+        writer.writerow(["variant", "seeds finished", "seeds planned", *figures, *compared, *sizes][:end])
         for row in self.rows:
             # A spreadsheet would run a name that begins like a formula.
             name = "'" * row.variant.startswith(("=", "+", "-", "@")) + row.variant
             numbers = [number for figure in names for number in row.figures.get(figure, (None, None))]
             difference = row.difference or (None, None, None)
             cost = row.parameters, row.minutes, row.flops, row.milliseconds
-            writer.writerow([name, row.finished, row.planned, *numbers, *difference, *cost])
+            writer.writerow([name, row.finished, row.planned, *numbers, *difference, *cost][:end])
         return file.getvalue()
 
     def _figure_names(self) -> list[str]:
@@ -94,8 +104,11 @@ class Table:
                     "n/a" if row.milliseconds is None else f"{row.milliseconds:.1f}",
                 ]
             )
-        # A table that release 0.1.0 wrote has no costs.
         return cells if any(row.flops is not None for row in self.rows) else [line[:-2] for line in cells]
+
+
+def _markdown(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", " ".join(text.split()))
 
 
 def _plus_minus(spread: Spread | None) -> str:

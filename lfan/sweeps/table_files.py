@@ -2,62 +2,76 @@
 
 import csv
 import io
+import json
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from lfan.io.files import read_json, read_text, write_json, write_text
+from lfan.io.files import read_json, read_text
+from lfan.io.owned import OwnedFile
 from lfan.runtime.errors import LfanError
-from lfan.sweeps.header import Header
-from lfan.sweeps.summary import Difference, Row, Spread
-from lfan.sweeps.table import Table
+from lfan.sweeps.header import Header, read_header
+from lfan.sweeps.table import Gain, Row, Spread, Table
 
 _TYPED = TypeAdapter(Table)
+_DAMAGE = (LfanError, OSError, csv.Error, LookupError, ValueError, TypeError, AttributeError)
 
 
 def write_table(sweep: Path, table: Table) -> None:
-    write_json(sweep / "table.json", _TYPED.dump_python(table, mode="json"))
-    for suffix, text in {"md": table.markdown(), "csv": table.csv(), "tex": table.latex()}.items():
-        write_text(sweep / f"table.{suffix}", text)
+    for name, text in _files(table).items():
+        OwnedFile(sweep / name).write(text)
+
+
+def claim_table(sweep: Path) -> None:
+    """Refuse, before any work, if the table would replace a user's file.
+
+    A file that has no record is lfan's while it is exactly what the saved figures render to.
+    """
+    with suppress(*_DAMAGE):
+        table = _saved(sweep, read_header(sweep))
+        for name, text in [*_files(table).items(), ("table.csv", table.csv(costs=False))]:
+            if (sweep / name).is_file() and read_text(sweep / name) == text:
+                OwnedFile(sweep / name).write(text)
+    for suffix in ("json", "md", "csv", "tex"):
+        OwnedFile(sweep / f"table.{suffix}").require_free()
 
 
 def read_table(sweep: Path, header: Header) -> Table:
     """The table is written last, so a sweep that was stopped has none, or that of an earlier command."""
-    is_old = header.format_version == 1
-    file = sweep / ("table.csv" if is_old else "table.json")
-    variants = list(dict.fromkeys(each.variant for each in header.runs))
-    refusal = LfanError(f"{file} is missing, damaged or out of date. Run `lfan sweep` again to write it.")
-    try:
-        table = _from_version_1(file, variants, header) if is_old else _TYPED.validate_python(read_json(file))
-    except (LfanError, OSError, csv.Error, LookupError, ValueError, TypeError, AttributeError) as error:
-        raise refusal from error
-    if ([row.variant for row in table.rows], table.baseline) != (variants, header.baseline):
-        raise refusal
-    return table
+    with suppress(*_DAMAGE):
+        table = _saved(sweep, header)
+        if ([row.variant for row in table.rows], table.baseline) == (header.variants, header.baseline):
+            return table
+    raise LfanError(
+        f"The table of {sweep} is missing, damaged or out of date. Run `lfan sweep` again to write it."
+    )
 
 
-def _from_version_1(file: Path, variants: list[str], header: Header) -> Table:
+def _files(table: Table) -> dict[str, str]:
+    values = _TYPED.dump_python(table, mode="json", exclude=None if table.verdicts else {"verdicts"})
+    texts = {"json": json.dumps(values, indent=2, ensure_ascii=False) + "\n"}
+    texts |= {"md": table.markdown(), "csv": table.csv(), "tex": table.latex()}
+    return {f"table.{suffix}": text for suffix, text in texts.items()}
+
+
+def _saved(sweep: Path, header: Header) -> Table:
+    if header.format_version == 1:
+        return table_of_version_1(read_text(sweep / "table.csv"), header)
+    return _TYPED.validate_python(read_json(sweep / "table.json"))
+
+
+def table_of_version_1(text: str, header: Header) -> Table:
     """Version 1 kept its figures only as CSV, with a quote mark before a name that looks like a formula."""
-    lines, rows = list(csv.DictReader(io.StringIO(read_text(file)))), []
+    lines, rows = list(csv.DictReader(io.StringIO(text))), []
     (metric,) = (key.removesuffix(" difference") for key in lines[0] if key.endswith(" difference"))
-    for variant, line in zip(variants, lines, strict=True):
-        name = line.pop("variant")
-        cells = {key: float(cell) for key, cell in line.items() if cell}
-        figures = {
-            key: Spread(mean, cells.get(f"{key} deviation"))
-            for key, mean in cells.items()
-            if f"{key} deviation" in line
-        }
+    for variant, line in zip(header.variants, lines, strict=True):
+        name = variant if line["variant"] == f"'{variant}" else line["variant"]
+        cells = {key: float(cell) for key, cell in line.items() if cell and key != "variant"}
+        columns = [key for key in cells if f"{key} deviation" in line]
+        figures = {key: Spread(cells[key], cells.get(f"{key} deviation")) for key in columns}
         gain = [cells[key] for part in ("difference", "low", "high") if (key := f"{metric} {part}") in cells]
-        rows.append(
-            Row(
-                variant if name == f"'{variant}" else name,
-                int(cells["seeds finished"]),
-                int(cells["seeds planned"]),
-                figures,
-                int(cells["parameters"]) if "parameters" in cells else None,
-                cells.get("minutes"),
-                Difference(*gain) if gain else None,
-            )
-        )
+        finished, planned = int(cells["seeds finished"]), int(cells["seeds planned"])
+        size, minutes = int(cells.get("parameters", 0)) or None, cells.get("minutes")
+        rows.append(Row(name, finished, planned, figures, size, minutes, Gain(*gain) if gain else None))
     return Table(rows, header.baseline, metric)

@@ -1,29 +1,13 @@
 import json
+import re
 
-import numpy as np
 import pytest
 
 import lfan
-from lfan.metrics.comparison import paired_test
-from lfan.metrics.scorer import mean_breakdown
 
 REFERENCES = {f"v{number}": [f"a cat{number} sits on a mat", "a pet rests"] for number in range(30)}
 RIGHT = {video: captions[0] for video, captions in REFERENCES.items()}
 WRONG = dict.fromkeys(REFERENCES, "a dog sits on a log")
-
-
-def test_it_agrees_with_the_normal_test_of_paired_differences():
-    chance = np.random.default_rng(0)
-    a, gains = chance.normal(50, 40, size=400), chance.normal(size=400)
-    gains = 5 * (gains - gains.mean()) / gains.std() + 1.96 * 5 / 400**0.5
-    found = paired_test(mean_breakdown(a), mean_breakdown(a + gains))
-    assert (found.low, found.high) == pytest.approx((0, 2 * gains.mean()), abs=0.05)
-    assert found.p == pytest.approx(0.05, abs=0.015)
-
-
-def test_the_p_value_is_the_sign_tests_when_all_differences_are_equal():
-    found = paired_test(mean_breakdown([0, 0, 0, 1]), mean_breakdown([1, 1, 1, 1]))
-    assert found.p == pytest.approx(2 / 2**3, abs=0.03)
 
 
 @pytest.mark.parametrize("scorer", ["coco", "sacrebleu", "exact"])
@@ -43,9 +27,9 @@ def test_the_command_says_who_leads_and_on_how_many_videos(cli, tmp_path, monkey
     def compare(a, b, *options):
         return cli("compare", f"{a}.json", f"{b}.json", "--references", "all.json", *options).out
 
-    assert "A leads in CIDEr, on 30 of 31 videos" in compare("right", "wrong")
-    assert "B leads" in compare("wrong", "right")
-    assert "can't be told apart" in compare("wrong", "wrong")
+    assert re.search(r"On 30 of 31 videos, A scores .* beats B .* beyond noise", compare("right", "wrong"))
+    assert "It beats A" in compare("wrong", "right")
+    assert "does not beat" in compare("wrong", "wrong")
     same = json.loads(compare("wrong", "wrong", "--json"))["metrics"]["CIDEr"]
     assert (same["low"], same["high"], same["p"]) == (0, 0, 1)
 

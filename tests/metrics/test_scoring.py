@@ -108,7 +108,9 @@ def test_one_video_gets_a_note_about_cider(score, caplog):
 
 def test_the_published_csl_daily_bleu_is_reproduced(cli, data_root):
     files = [data_root / f"predictions/csl_daily_{name}.txt" for name in ("signcl", "references")]
-    result = cli("score", files[0], "--references", files[1], "--reference-lines", "--sacrebleu", "--json")
+    result = cli(
+        "score", files[0], "--references", files[1], "--reference-lines", "--scorer=sacrebleu", "--json"
+    )
     scores = json.loads(result.out)
     assert [round(scores[f"BLEU-{n}"], 2) for n in (1, 2, 3, 4)] == [46.83, 32.20, 22.35, 15.99]
     assert "tok:13a" in scores["signature"]
@@ -121,7 +123,7 @@ def test_sacrebleu_keeps_case_and_takes_any_number_of_references(score):
         ["a cook chops", None, None],
     ]
     expected = sacrebleu.corpus_bleu(predictions, references).score
-    assert score("\n".join(predictions), lines=True, sacrebleu=True)["BLEU-4"] == pytest.approx(expected)
+    assert score("\n".join(predictions), lines=True, scorer="sacrebleu")["BLEU-4"] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("name", ["coco", "sacrebleu"])
@@ -180,7 +182,7 @@ def test_dictionaries_score_as_files_do(score, tmp_path):
         ({"a": "x"}, [["x"]], {}, "references must be files, or a dictionary"),
         ({"a": "x"}, {"a": "x"}, {"lines": True}, "not a dictionary"),
         ({"a": "x"}, {"a": "x"}, {"scorer": "spice"}, "no scorer 'spice', only 'coco', 'sacrebleu'"),
-        ({"a": "x"}, {"a": "x"}, {"scorer": "coco", "sacrebleu": True}, "Give one"),
+        ({"a": "x"}, {"a": "x"}, {"tokenize": "zh"}, "Add --scorer sacrebleu"),
     ],
 )
 def test_faulty_arguments_are_named(predictions, references, options, message):
@@ -219,32 +221,15 @@ def test_a_column_of_predictions_wins_over_the_captions_beside_it(tmp_path):
     assert rouge(tmp_path, table, table) == pytest.approx(50)
 
 
-def test_labelled_lines_get_a_warning_and_can_be_paired_by_id(tmp_path, caplog):
+def test_labelled_lines_are_refused_and_can_be_paired_by_id(tmp_path):
     predictions = "sample: S1_P0, prediction: it rains\nsample: S2_P0, prediction: no\n"
     references = "sample: S1_P0, ground-truth: it rains\nsample: S2_P0, ground-truth: snow falls\n"
     assert rouge(tmp_path, predictions, references, "txt") == pytest.approx(50)
     rouge(tmp_path, "2 men: a duel\nnote: rain\n", "3 men fight\nit rains\n", "txt", reference_lines=True)
-    assert "label" not in caplog.text
-    rouge(tmp_path, predictions, references, "txt", reference_lines=True)
-    assert caplog.text.count("such as 'sample: S1_P0,', which is scored as words") == 2
-    rouge(tmp_path, "v1 a cat\nv2 a dog\n", "v1 a cat\nv2 a dog\n", "txt", lines=True)
-    assert "such as 'v1'" in caplog.text
-
-
-def test_chinese_is_scored_by_character_unless_it_is_segmented(caplog):
-    predictions = {"a": "一个 男人 正在 切 洋葱", "b": "一只 狗 跑过 草地"}
-    references = {"a": "一个 男人 在 厨房 里 切 洋葱", "b": "一只 狗 在 草地 上 奔跑"}
-
-    def score(respell, **options):
-        sides = ({video: respell(text) for video, text in side.items()} for side in (predictions, references))
-        return lfan.score(*sides, meteor=False, **options)
-
-    by_word, by_character = score(str), score(lambda text: " ".join(text.replace(" ", "")))
-    assert by_word != by_character and "no spaces" not in caplog.text
-    assert score(lambda text: text.replace(" ", "") + "。") == by_character
-    assert "count characters" in caplog.text
-    score(lambda text: text.replace(" ", ""), sacrebleu=True)
-    assert "--tokenize char" in caplog.text
+    with pytest.raises(LfanError, match="such as 'sample: S1_P0,', which would be scored as words"):
+        rouge(tmp_path, predictions, references, "txt", reference_lines=True)
+    with pytest.raises(LfanError, match="such as 'v1'"):
+        rouge(tmp_path, "v1 a cat\nv2 a dog\n", "v1 a cat\nv2 a dog\n", "txt", lines=True)
 
 
 @pytest.mark.parametrize("scorer", ["coco", "sacrebleu"])

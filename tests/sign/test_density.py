@@ -87,6 +87,19 @@ def test_spans_take_their_middle_frames(tmp_path):
         lfan.density(tmp_path / "features.h5", spans=spans)
 
 
+def test_only_lfans_own_picture_is_replaced(tmp_path):
+    with h5py.File(tmp_path / "features.h5", "w") as file:
+        file["clip"] = np.arange(20.0)[:, None]
+    spans, picture = tmp_path / "spans.csv", tmp_path / "picture.svg"
+    for end in (12, 18):
+        spans.write_text(f"video_id,gloss,start,end\nclip,a,0,3\nclip,a,3,4\nclip,b,10,{end}\n")
+        lfan.density(tmp_path / "features.h5", spans=spans, picture=picture)
+    picture.write_text("<svg>mine</svg>")
+    with pytest.raises(LfanError, match=r"picture\.svg was not written by lfan"):
+        lfan.density(tmp_path / "features.h5", spans=spans, picture=picture)
+    assert picture.read_text() == "<svg>mine</svg>"
+
+
 def test_a_store_is_measured_by_stream(trained, experiment, drawn, tmp_path):
     rows = map(json.loads, (drawn / "captions.jsonl").read_text().splitlines())
     labels = tmp_path / "labels.csv"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 import threading
 from types import SimpleNamespace
 
@@ -113,6 +114,12 @@ def test_a_wrong_slurm_setting_is_refused_before_any_work(
     with pytest.raises(LfanError, match=message):
         lfan.sweep(sweep_file, out=tmp_path / "out", slurm=[setting])
     assert not (tmp_path / "out").exists()
+
+
+def test_without_submitit_the_extra_is_named(sweep_file, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "submitit", None)
+    with pytest.raises(LfanError, match="needs the `slurm` extra"):
+        lfan.sweep(sweep_file, out=tmp_path / "out", jobs=2)
 
 
 def test_a_machine_without_slurm_is_told_of_local_jobs(sweep_file, tmp_path, monkeypatch):

@@ -81,6 +81,34 @@ def test_work_is_done_once_and_the_table_holds_the_runs_scores(write_sweep, tmp_
     assert 0 < float(row["FLOPs a caption"]) != float(scores(tmp_path / "out")["base"]["FLOPs a caption"])
 
 
+def test_a_users_table_is_not_replaced_and_nothing_is_trained_first(write_sweep, tmp_path):
+    (table := tmp_path / "out/table.csv").parent.mkdir()
+    table.write_text("my,own\n")
+    with pytest.raises(LfanError, match=r"table\.csv was not written by lfan"):
+        lfan.sweep(write_sweep(variants={"a": {}}), out=table.parent, meteor=False)
+    assert table.read_text() == "my,own\n"
+    assert not (tmp_path / "out/runs").exists()
+
+
+def test_a_run_is_reused_only_if_its_stored_settings_are_todays(write_sweep, tmp_path, caplog):
+    """Editing the stored settings stands for a run made under another default, or before a key existed."""
+    file, out = write_sweep(variants={"a": {"training.epochs": 1}}), tmp_path / "out"
+    lfan.sweep(file, out=out, meteor=False)
+    (config,) = out.glob("runs/*/config.yaml")
+    stored = yaml.safe_load(config.read_text())
+
+    def planned_with(search):
+        write_yaml(config, stored | {"search": search})
+        return plan_sweep(file, [], out)[1][0].run
+
+    assert (
+        planned_with({key: it for key, it in stored["search"].items() if key != "samples"}) == config.parent
+    )
+    caplog.set_level("INFO", "lfan")
+    assert planned_with(stored["search"] | {"length_penalty": 0.123}) != config.parent
+    assert "search.length_penalty was 0.123" in caplog.text
+
+
 def test_each_seed_can_start_from_a_run_of_its_own(write_sweep, tmp_path):
     file = write_sweep(variants={"tuned": {"start_from.run": "first-{seed}"}}, seeds=[3, 5])
     _, cells = plan_sweep(file, [], tmp_path)

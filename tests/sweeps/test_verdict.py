@@ -1,33 +1,30 @@
 import pytest
 
-from lfan.sweeps.summary import Difference, Row, Spread
-from lfan.sweeps.table import Table
-from lfan.sweeps.verdict import verdict
+from lfan.sweeps.summary import Outcome, summarise
+from tests.metrics.test_verdict import MEAN, rows
 
 
-def row(name, score, reach=None, seeds=3):
-    gain = reach and Difference(score - 40, score - 40 - reach, score - 40 + reach)
-    return Row(name, seeds, seeds, {"CIDEr": Spread(score, None)}, difference=gain)
+def runs(right, seeds=2):
+    return [Outcome({}, 1, 1.0, MEAN, rows([100.0 * (it < right) for it in range(50)]), None)] * seeds
 
 
 @pytest.mark.parametrize(
     ("others", "expected"),
     [
         (
-            [row("a", 45, 2), row("b", 44, 2), Row("failed", 0, 3, {})],
-            "“a” leads, with a test CIDEr of 45.0. Its lead of 1.0 over the next best, “b”, is within noise "
-            "(95% interval -0.5 to +2.5). Its lead of 5.0 over the baseline, “base”, is beyond noise "
-            "(95% interval +3.0 to +7.0).",
+            {"c": runs(21), "a": runs(40), "b": runs(39), "failed": []},
+            "“a” scores 80.0 in Exact. It beats the baseline “base” (40.0) beyond noise. "
+            "It leads the next best “b” (78.0), but within noise.",
         ),
         (
-            [row("a", 37, 1, seeds=1)],
-            "“base” leads, with a test CIDEr of 40.0. Its lead of 3.0 over the next best, “a”, is beyond "
-            "noise (95% interval +2.0 to +4.0). With one seed, that noise leaves out the luck of training.",
+            {"a": runs(5, seeds=1)},
+            "“base” scores 40.0 in Exact. "
+            "It beats the next best “a” (10.0) beyond noise, leaving out the luck of training.",
         ),
-        ([row("a", 40, 1)], "No variant leads: “base” and “a” both have a test CIDEr of 40.0."),
-        ([], "“base” has a test CIDEr of 40.0, and nothing to be compared with."),
+        ({"a": runs(20)}, "“base” scores 40.0 in Exact. It does not beat the next best “a” (40.0)."),
+        ({}, "“base” scores 40.0 in Exact."),
     ],
 )
 def test_the_leader_is_set_against_the_next_best_and_the_baseline(others, expected):
-    gains = {("a", "b"): Difference(1, -0.5, 2.5)}
-    assert verdict(Table([row("base", 40), *others], "base", "CIDEr"), lambda *pair: gains[pair]) == expected
+    table = summarise({"base": runs(20)} | others, "base", "Exact", 2)
+    assert table.markdown().endswith(f"|\n\nOn 50 test clips, {expected}\n")
