@@ -9,5 +9,5 @@ variants:
     start_from: &signcl {run: "runs/sign/signcl-{seed}", parts: [encoder]}
   In fine-tuning: {start_from: *plain, objectives.signcl.weight: 0.5}
   In both: {start_from: *signcl, objectives.signcl.weight: 0.5}
-  In fine-tuning, the paper's form: {start_from: *plain, objectives.signcl.variant: paper}
+  In fine-tuning, the paper's form: {start_from: *plain, objectives.signcl: {variant: paper, weight: 0.01}}
   No SignCL and no pretraining: {}
