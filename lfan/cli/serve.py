@@ -21,6 +21,7 @@ def serve(
         str | None,
         Option(help="Require this bearer token. Prefer the variable LFAN_TOKEN: others can see a flag."),
     ] = None,
+    allow_host: Annotated[list[str] | None, Option(help="A further name that browsers call it by.")] = None,
     page: Annotated[bool, Option("--page/--no-page", help="Serve the demo page beside the API.")] = True,
     prompt: Prompt = None,
     device: Device = "auto",
@@ -37,4 +38,5 @@ def serve(
         token=token,
         page=page,
         prompt=prompt,
+        allow_hosts=allow_host or (),
     )

@@ -1,26 +1,24 @@
 """The JSON routes, and their OpenAPI description."""
 
 from dataclasses import asdict
-from typing import Annotated, Any, Literal
+from typing import Annotated
 
-from fastapi import FastAPI, Query, Request
+from fastapi import Depends, FastAPI, Query, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
+from lfan.inference.results import Alternative
 from lfan.inference.subtitles import Segment
+from lfan.server.access import token_check
 from lfan.server.intake import Intake
-from lfan.server.uploads import Body
+from lfan.server.page import demo_page
+from lfan.server.worker import Status
 
 
 class Options(BaseModel, extra="forbid"):
     alternatives: int | None = Field(None, ge=1, description="Give up to this many captions, with scores.")
     segments: bool = Field(False, description="Add the subtitles' timed captions.")
-
-
-class Alternative(BaseModel):
-    caption: str
-    score: float = Field(description="It orders one video's captions, and is no measure of truth.")
 
 
 class Caption(BaseModel):
@@ -35,7 +33,7 @@ class Caption(BaseModel):
 
 
 class Health(BaseModel):
-    status: Literal["loading", "ready", "stopping"]
+    status: Status
     requests: int = Field(description="How many are uploading, waiting or being captioned.")
 
 
@@ -43,17 +41,7 @@ class Refusal(BaseModel):
     detail: str = Field(description="The cause and the remedy.")
 
 
-REFUSALS = {
-    400: "The form is malformed.",
-    401: "The token is missing or wrong.",
-    408: "The upload stalled.",
-    413: "The video is too large.",
-    415: "The body is not a multipart form.",
-    422: "The video cannot be read, or a field or option is wrong.",
-    500: "The server failed.",
-    503: "The queue is full, or the server is loading or stopping. See Retry-After.",
-    507: "The server's disk is full.",
-}
+REFUSALS = (400, 401, 403, 408, 413, 415, 422, 500, 503, 507)
 # Declared by hand: given an UploadFile, FastAPI would read the whole body before any check.
 FORM = {
     "type": "object",
@@ -63,37 +51,34 @@ FORM = {
 }
 
 
-def json_api(intake: Intake) -> FastAPI:
+def web_app(intake: Intake, token: str | None, page: bool) -> FastAPI:
     # FastAPI's own documentation pages load their scripts from another host.
     app = FastAPI(title="lfan", version="1", docs_url=None, redoc_url=None)
+    checks = [Depends(token_check(token))] if token else []
+    if page:
+        app.include_router(demo_page(intake, checks))
 
     @app.post(
         "/v1/captions",
         operation_id="caption",
         response_model=Caption,
-        responses={code: {"model": Refusal, "description": text} for code, text in REFUSALS.items()},
+        responses={code: {"model": Refusal} for code in REFUSALS},
+        dependencies=checks,
         openapi_extra={
-            "requestBody": {"required": True, "content": {"multipart/form-data": {"schema": FORM}}},
-            "security": [{"token": []}] if intake.token else [],
+            "requestBody": {"required": True, "content": {"multipart/form-data": {"schema": FORM}}}
         },
     )
     async def caption(request: Request, options: Annotated[Options, Query()]) -> JSONResponse:
         """Caption one video. Closing the connection cancels the work."""
-        upload, events = await intake.submit(request, view=False, segments=options.segments)
-        row: dict[str, Any] = {"video_id": upload.video_id}
-        async for event, value in events:
-            if event == "result":
-                row |= value.as_json(options.alternatives)
-            elif event == "segments":
-                row["segments"] = list(map(asdict, value))
+        events = intake.events(request, ["result", "segments"] if options.segments else ["result"])
+        told = {event: value async for event, value in events}
+        row = {"video_id": told["video_id"]} | told["result"].as_json(options.alternatives)
+        if options.segments:
+            row["segments"] = list(map(asdict, told["segments"]))
         return JSONResponse(row)
 
-    @app.get(
-        "/healthz",
-        operation_id="health",
-        response_model=Health,
-        responses={503: {"model": Health, "description": "The server is loading or stopping."}},
-    )
+    @app.head("/healthz", include_in_schema=False)
+    @app.get("/healthz", operation_id="health", response_model=Health, responses={503: {"model": Health}})
     async def health() -> JSONResponse:
         """Say whether the model is ready. No token is needed."""
         state = Health(status=intake.worker.status, requests=len(intake.places))
@@ -101,16 +86,7 @@ def json_api(intake: Intake) -> FastAPI:
 
     @app.exception_handler(RequestValidationError)
     async def wrong_option(request: Request, error: RequestValidationError) -> JSONResponse:
-        await Body(request, intake.max_upload_mb).discard()
         faults = "; ".join(f"`{each['loc'][-1]}`: {each['msg']}" for each in error.errors())
         return JSONResponse({"detail": f"{faults}. The options are {', '.join(Options.model_fields)}."}, 422)
 
-    describe = app.openapi
-
-    def with_token() -> dict[str, Any]:
-        description = describe()
-        description["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-        return description
-
-    app.openapi = with_token  # type: ignore[method-assign]
     return app

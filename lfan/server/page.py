@@ -1,92 +1,67 @@
 """The demo page's routes. Only assets/demo.js is meant to call them."""
 
 import json
-from collections.abc import AsyncIterator
+import secrets
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from fastapi import APIRouter, Request
-from fastapi.responses import FileResponse, StreamingResponse
+from fastapi import APIRouter, BackgroundTasks, Request, params
+from fastapi.responses import HTMLResponse, StreamingResponse
 from starlette.exceptions import HTTPException
 
-from lfan.inference.results import CaptionResult
-from lfan.inference.subtitles import SUBTITLE_FORMATS, Segment, as_sentence, readable
-from lfan.reports import ASSETS
+from lfan.inference.subtitles import SUBTITLE_FORMATS, as_sentence, readable
+from lfan.reports import render
 from lfan.server.intake import Events, Intake
 
 ALTERNATIVES = 5
-FILES = {"demo.css": "text/css", "demo.js": "text/javascript", "viewer.js": "text/javascript"}
-HEADERS = {
-    "Cache-Control": "no-cache",  # also keeps the script in step with an upgraded server
-    "X-Accel-Buffering": "no",  # or nginx would hold back the progress
-    "X-Content-Type-Options": "nosniff",
-    "Content-Security-Policy": "default-src 'self'; img-src data:; media-src blob:; "
-    "style-src 'self' 'unsafe-inline'",
-}
+POLICY = (
+    "default-src 'self'; img-src data:; media-src blob:; style-src 'unsafe-inline'; script-src 'nonce-{}'"
+)
 
 
-def demo_page(intake: Intake) -> APIRouter:
+def demo_page(intake: Intake, checks: Sequence[params.Depends]) -> APIRouter:
     routes = APIRouter(include_in_schema=False)
 
     @routes.get("/")
-    async def page() -> FileResponse:
-        return FileResponse(ASSETS / "demo.html", headers=HEADERS)
+    async def page() -> HTMLResponse:
+        nonce = secrets.token_hex()
+        text = render("demo.html", nonce=nonce, max_mb=intake.max_upload_mb, needs_token=bool(checks))
+        return HTMLResponse(text, headers={"Content-Security-Policy": POLICY.format(nonce)})
 
-    @routes.get("/assets/{name}")
-    async def asset(name: str) -> FileResponse:
-        if name not in FILES:
-            raise HTTPException(404)
-        return FileResponse(ASSETS / name, headers=HEADERS, media_type=FILES[name])
-
-    @routes.get("/config")
-    async def config() -> dict[str, Any]:
-        limits = {"max_upload_mb": intake.max_upload_mb, "needs_token": bool(intake.token)}
-        return limits | {"analytics_enabled": False}  # as release 0.1.0 says here
-
-    @routes.get("/gradio_api/file={path:path}")
-    async def file() -> None:
-        """Release 0.1.0 refuses files at this address, and a deployment's checks may ask."""
-        raise HTTPException(403, "The server hands out no files.")
-
-    @routes.post("/demo")
-    async def answer(request: Request) -> StreamingResponse:
-        _, events = await intake.submit(request, view=True, segments=True)
-        return StreamingResponse(_lines(events), headers=HEADERS, media_type="application/x-ndjson")
+    @routes.post("/demo", dependencies=checks)
+    async def answer(request: Request, afterwards: BackgroundTasks) -> StreamingResponse:
+        """Unlike the API, it gives the caption first, since the subtitles of a long video take a while."""
+        events = intake.events(request, ["result", "view", "segments"])
+        await anext(events)  # the upload, whose refusal can still have a status
+        afterwards.add_task(_close, events)  # a client that leaves may break off the reading anywhere
+        unbuffered = {"X-Accel-Buffering": "no"}  # or nginx would hold back the progress
+        return StreamingResponse(_lines(events), headers=unbuffered, media_type="application/x-ndjson")
 
     return routes
 
 
+async def _close(events: Events) -> None:
+    await events.aclose()
+
+
 async def _lines(events: Events) -> AsyncIterator[str]:
-    """The caption goes out first, since the subtitles of a long video take a while."""
     try:
         async for event, value in events:
-            if event == "result":
-                yield _line("result", _result(value))
-            elif event == "segments":
-                yield _line("subtitles", _subtitles(value))
-            else:
-                yield _line(event, value)
+            if value is not None:
+                yield json.dumps([event, _shown(event, value)]) + "\n"
     except HTTPException as refusal:
-        yield _line("error", refusal.detail)
+        yield json.dumps(["error", refusal.detail]) + "\n"
 
 
-def _line(name: str, value: Any) -> str:
-    return json.dumps([name, value]) + "\n"
-
-
-def _result(result: CaptionResult) -> dict[str, Any]:
-    return {
-        "caption": as_sentence(result.caption or ""),
-        "confidence": result.confidence,
-        "blank": result.blank,
-        "alternatives": [
-            {"caption": as_sentence(each.caption), "score": each.score}
-            for each in result.alternatives[:ALTERNATIVES]
-        ],
-    }
-
-
-def _subtitles(segments: list[Segment]) -> dict[str, Any]:
-    cues = readable(segments)
-    files = {ending: write(cues) for ending, write in SUBTITLE_FORMATS.items()}
-    return {"cues": list(map(asdict, cues)), "files": files}
+def _shown(event: str, value: Any) -> Any:
+    if event == "result":
+        row = value.as_json(ALTERNATIVES)
+        for each in (row, *row["alternatives"]):
+            each["caption"] = as_sentence(each["caption"])
+        return row
+    if event == "segments":
+        cues = readable(value)
+        files = {ending: write(cues) for ending, write in SUBTITLE_FORMATS.items()}
+        return {"cues": list(map(asdict, cues)), "files": files}
+    return value

@@ -4,11 +4,12 @@ import logging
 import os
 import re
 from collections.abc import Sequence
-from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from lfan.runtime.errors import LfanError
+from lfan.runtime.extras import require_extra
 
 log = logging.getLogger(__name__)
 
@@ -25,13 +26,14 @@ def serve(
     token: str | None = None,
     page: bool = True,
     prompt: str | None = None,
+    allow_hosts: Sequence[str] = (),
 ) -> None:
     """Serve until interrupted. `model`, `overrides` and `prompt` are as for `Captioner.from_pretrained`.
 
     Uploads need the `token`, or else the one in the environment variable LFAN_TOKEN, if there is either.
+    Without a token, other sites are refused. `allow_hosts` are further names that are this server's own.
     """
-    if not all(map(find_spec, ("fastapi", "python_multipart", "uvicorn"))):
-        raise LfanError("The server needs more packages. In lfan's folder, run `pip install '.[serve]'`.")
+    require_extra("serve", "The server", "fastapi", "python_multipart", "uvicorn")
     token = os.environ.get("LFAN_TOKEN") if token is None else token
     # An empty one is most likely a script's unset variable, and must not open the server to all.
     if token is not None and not re.fullmatch(r"[!-~]+", token):
@@ -39,27 +41,28 @@ def serve(
     if min(max_upload_mb, max_queue) < 1:
         raise LfanError("`max_upload_mb` and `max_queue` must be at least 1.")
 
-    from lfan.server.api import json_api
+    from lfan.server.access import without_other_sites
+    from lfan.server.api import web_app
+    from lfan.server.bodies import with_limited_bodies
     from lfan.server.intake import Intake
     from lfan.server.listening import listening, until_signalled
-    from lfan.server.page import demo_page
     from lfan.server.worker import Worker
 
     with until_signalled(), TemporaryDirectory(prefix="lfan-serve-") as uploads:
         worker = Worker()
-        intake = Intake(worker, Path(uploads), max_upload_mb=max_upload_mb, max_queue=max_queue, token=token)
-        app = json_api(intake)
-        if page:
-            app.include_router(demo_page(intake))
-        with listening(app, host, port) as address:
-            from lfan.inference.captioner import (
-                Captioner,  # only now, so that /healthz answers while torch loads
-            )
+        app: Any = web_app(Intake(worker, Path(uploads), max_upload_mb, max_queue), token, page)
+        if not token:  # another site's page has no way to learn or send one
+            app = without_other_sites(app, host, allow_hosts)
+        with listening(with_limited_bodies(app, worker, max_upload_mb), host, port) as address:
+            try:
+                # Only now, so that /healthz answers while torch loads.
+                from lfan.inference.captioner import Captioner
 
-            def announce() -> None:
-                print(address, flush=True)
-                use = "Open that address in a browser, or post" if page else "Post"
+                captioner = Captioner.from_pretrained(
+                    model, overrides=overrides, device=device, prompt=prompt
+                )
+                use = "Open the address in a browser, or post" if page else "Post"
                 log.info("%s videos to %sv1/captions. Ctrl+C stops the server.", use, address)
-
-            captioner = Captioner.from_pretrained(model, overrides=overrides, device=device, prompt=prompt)
-            worker.run(captioner, announce)
+                worker.run(captioner, lambda: print(address, flush=True))
+            finally:
+                worker.status = "stopping"

@@ -9,7 +9,7 @@ import srt
 import lfan
 from lfan.inference.subtitles import as_sentence
 from tests.builders import write_video
-from tests.serving.servers import command, puppet_server, until
+from tests.serving.servers import command, free_port, puppet_server, until
 
 pytest.importorskip("fastapi")
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -104,12 +104,9 @@ def test_the_player_shows_the_subtitles(page, real, model, tmp_path):
     assert video.evaluate(shown) == as_sentence(segment.caption)
 
 
-def test_no_file_is_served_and_analytics_are_off(real, model):
-    for file in (model / "model.json", "model.json"):
-        assert real.get(f"/gradio_api/file={file}").status == 403
-    for route in ("/assets/clips.js", "/assets/..%2Fdemo.py", "/docs"):
+def test_no_file_is_served(real, model):
+    for route in (f"/{model / 'model.json'}", "/assets/demo.js", "/docs"):
         assert real.get(route).status == 404
-    assert real.get("/config").json["analytics_enabled"] is False
 
 
 @pytest.mark.parametrize(
@@ -178,6 +175,7 @@ def test_a_blank_picture_is_called_blank_and_failed_subtitles_leave_the_caption(
     choose(page, b"blank")
     expect(page.locator("#result")).to_contain_text("Blank.There is no scene in it to describe.")
     expect(page.locator("#confidence")).to_have_count(0)
+    expect(page.locator("#subtitles")).to_contain_text("There are none")
     choose(page, b"damaged")
     expect(page.get_by_role("alert")).to_have_text("clip.mp4: it is damaged.")
     expect(page.locator("#result h2")).to_have_text("Damaged.")
@@ -192,6 +190,31 @@ def test_the_page_asks_for_the_token(page, monkeypatch, tmp_path):
             page.get_by_label("token").fill(token)
             page.keyboard.press("Enter")
         expect(page.locator("#result h2")).to_have_text("A dog runs.")
+
+
+def test_a_page_from_before_the_server_had_a_token_gets_the_field(page, monkeypatch, tmp_path):
+    port = free_port()
+    with puppet_server(monkeypatch, tmp_path, port=port) as server:
+        visit(page, server)
+        expect(page.get_by_label("token")).to_be_hidden()
+    with puppet_server(monkeypatch, tmp_path, port=port, token="sesame"):
+        choose(page, b"a dog runs")
+        expect(page.get_by_role("alert")).to_contain_text("token")
+        assert page.get_by_label("token").is_visible()
+        page.keyboard.type("sesame\n")
+        expect(page.locator("#result h2")).to_have_text("A dog runs.")
+
+
+def test_another_sites_page_cannot_post_a_video(page, server, tmp_path):
+    (tmp_path / "other.html").write_text("another page")
+    page.goto((tmp_path / "other.html").as_uri())
+    post = """(address) => {
+      const body = new FormData();
+      body.append("video", new File(["clip"], "clip.mp4"));
+      return fetch(address, { method: "POST", mode: "no-cors", body }).catch(() => {});
+    }"""
+    page.evaluate(post, f"{server.address}v1/captions")
+    assert server.model.batches == []
 
 
 @pytest.mark.usefixtures("siglip")

@@ -131,7 +131,7 @@ def free_port():
 
 @contextmanager
 def puppet_server(monkeypatch, temporary, loaded=True, **options):
-    puppet, port = Puppet(), free_port()
+    puppet, port = Puppet(), options.get("port") or free_port()
     monkeypatch.setattr(lfan.Captioner, "from_pretrained", puppet.load)
     monkeypatch.setattr("tempfile.tempdir", str(temporary))
     if not loaded:

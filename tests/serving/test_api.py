@@ -2,7 +2,7 @@
 
 import errno
 import socket
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 
@@ -38,7 +38,7 @@ def queue(server, *texts):
 
     connections, submitted, submit = [], [], Worker.submit
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Worker, "submit", lambda *arguments: submitted.append(submit(*arguments)))
+        patch.setattr(Worker, "submit", lambda *given: submitted.append(submit(*given)) or submitted[-1])
         for text in texts:
             connections.append(server.send(form(text.encode())))
             until(lambda: len(submitted) == len(connections))
@@ -51,6 +51,11 @@ def test_health_says_when_the_model_is_ready(start):
     server.model.loads.set()
     until(lambda: server.get("/healthz").status == 200)
     assert server.get("/healthz").json == {"status": "ready", "requests": 0}
+
+
+def test_health_answers_head(server):
+    with closing(server.send(None, route="/healthz", method="HEAD")) as connection:
+        assert connection.getresponse().status == 200
 
 
 def test_waiting_requests_form_batches_and_each_gets_its_own_answer(server):
@@ -107,7 +112,7 @@ def test_the_size_limit_is_exact_and_its_refusal_reaches_a_client_that_sends_all
 
 
 def test_an_endless_upload_is_cut_off_at_the_limit(server, monkeypatch):
-    monkeypatch.setattr("lfan.server.uploads.DISCARD_SECONDS", 0)
+    monkeypatch.setattr("lfan.server.bodies.DISCARD_SECONDS", 0)
     connection = server.send(None, headers={"Transfer-Encoding": "chunked"})
     unfinished = form(bytes(2**20 + 2**17))[:-20]
     connection.send(b"%x\r\n%b\r\n" % (len(unfinished), unfinished))
@@ -124,7 +129,7 @@ def test_an_upload_that_breaks_off_or_stalls_gives_up_its_place(server, monkeypa
     server.wait_for_requests(1)
     connection.close()
     server.wait_for_requests(0)
-    monkeypatch.setattr("lfan.server.uploads.SILENT_SECONDS", 0.05)
+    monkeypatch.setattr("lfan.server.bodies.SILENT_SECONDS", 0.05)
     assert server.post(**half).status == 408
     assert (server.get("/healthz").json["requests"], server.model.batches) == (0, [])
 
@@ -193,6 +198,20 @@ def test_stopping_answers_those_who_wait(server):
     server.model.captions.set()
     assert [answer_of(each).status for each in connections] == [503, 503]
     server.thread.join()
+
+
+def test_stopping_during_uploads_answers_them_and_logs_no_error(start, caplog):
+    server = start(max_queue=2)
+    half = {"body": form(b"clip")[:-20], "headers": {"Content-Length": 1000}}
+    connections = [hold(server), server.send(**half)]
+    server.wait_for_requests(2)
+    connections.append(server.send(**half))  # refused, and its body is being discarded
+    server.get("/healthz")
+    server.model.stops = True
+    server.model.captions.set()
+    server.thread.join()
+    assert [record.getMessage() for record in caplog.records if record.levelname == "ERROR"] == []
+    assert [answer_of(each).status for each in connections] == [503] * 3
 
 
 def test_bad_settings_get_a_clear_error(monkeypatch, tmp_path):

@@ -2,13 +2,8 @@
 
 const make = lfanElement, find = (selector) => document.querySelector(selector);
 const picker = find("#upload input"), bar = find("progress");
-let config = {}, current = null; // `current` is the file on show, with its request and its object URLs
-
-fetch("config").then((answer) => answer.json()).then((given) => {
-  config = given;
-  find("#limit").textContent = `up to ${config.max_upload_mb} MB`;
-  find("#login").hidden = !config.needs_token;
-}, () => fail("The server cannot be reached."));
+const maxMb = Number(find("#limit").dataset.mb), token = find("#token");
+let current = null; // the file on show, with its request and its object URLs
 
 picker.onchange = () => {
   const [file] = picker.files;
@@ -56,10 +51,8 @@ function start(file) {
   current = { file, request, urls: [] };
   find("#name").textContent = file.name;
   find("#chosen").hidden = false;
-  if (file.size > config.max_upload_mb * 2 ** 20) {
-    return fail(`${file.name} exceeds the limit of ${config.max_upload_mb} MB. Cut or compress it.`);
-  }
-  if (config.needs_token && !find("#token").validity.valid) return askForToken("This server needs its token.");
+  if (file.size > maxMb * 2 ** 20) return fail(`${file.name} exceeds the limit of ${maxMb} MB. Cut or compress it.`);
+  if (!find("#login").hidden && !token.validity.valid) return askForToken();
 
   let read = 0, ended = false;
   const readLines = () => {
@@ -68,7 +61,7 @@ function start(file) {
     for (const line of lines) {
       read += line.length + 1;
       const [event, value] = JSON.parse(line);
-      ended = event === "subtitles" || event === "error";
+      ended = event === "segments" || event === "error";
       show[event](value);
     }
   };
@@ -77,12 +70,12 @@ function start(file) {
   request.onprogress = readLines;
   request.onload = request.onerror = () => {
     readLines();
-    if (request.status === 401) askForToken("That is not this server's token.");
+    if (request.getResponseHeader("WWW-Authenticate") === "Bearer") askForToken();
     else if (request.status >= 400) fail(reasonOf(request));
     else if (!ended) fail("The upload failed or the connection was lost. Choose the video again.");
   };
   request.open("POST", "demo");
-  if (config.needs_token) request.setRequestHeader("Authorization", `Bearer ${find("#token").value.trim()}`);
+  if (token.validity.valid) request.setRequestHeader("Authorization", `Bearer ${token.value.trim()}`);
   const form = new FormData();
   form.append("video", file);
   working("Uploading…");
@@ -97,9 +90,11 @@ function reasonOf(request) {
   }
 }
 
-function askForToken(message) {
-  fail(`${message} Enter it above.`);
-  find("#token").focus();
+// The server may have been given its token since the page was loaded.
+function askForToken() {
+  find("#login").hidden = false;
+  fail(`${token.value ? "That is not this server's token." : "This server needs its token."} Enter it above.`);
+  token.focus();
 }
 
 function working(text, done) {
@@ -136,7 +131,7 @@ const show = {
     working("Preparing subtitles…");
     const parts = [make("h2", {}, caption)];
     if (blank) parts.push(note("There is no scene in it to describe."));
-    if (!blank && confidence !== null) {
+    if (!blank && confidence !== undefined) {
       parts.push(make("p", { id: "confidence" }, `Confidence: ${Math.round(100 * confidence)}%`));
     }
     if (!blank && alternatives.length > 1) {
@@ -162,9 +157,12 @@ const show = {
     find("#attention").replaceChildren(make("h3", {}, "Attention"), viewer);
   },
 
-  subtitles({ cues, files }) {
+  segments({ cues, files }) {
     working("");
-    if (!cues.length) return;
+    const heading = make("h3", {}, "Subtitles");
+    if (!cues.length) {
+      return find("#subtitles").replaceChildren(heading, note("There are none, since no shot shows a scene to describe."));
+    }
     const stem = current.file.name.replace(/(.)\.[^.]*$/, "$1"), video = find("video");
     const links = Object.entries(files).map(([ending, text]) => make("a", {
       href: urlOf(new Blob([text], { type: ending === "vtt" ? "text/vtt" : "application/x-subrip" })),
@@ -176,7 +174,7 @@ const show = {
     }
     const seek = (time) => { if (video) video.currentTime = time + 0.001; }; // past the end of the cue before
     find("#subtitles").replaceChildren(
-      make("h3", {}, "Subtitles"),
+      heading,
       make("ol", {}, ...cues.map(({ start, caption }) => make("li", {},
         make("button", { type: "button", onclick: () => seek(start) }, clock(start)), make("span", {}, caption)))),
       make("p", {}, ...links));
