@@ -23,13 +23,14 @@ STYLE: Any = {
 
 
 def curve(title: str, values: Sequence[float], kept: int) -> str:
-    """One value for each epoch. The epoch `kept`, counted from 1, is marked."""
+    """One value for each epoch. The epoch `kept`, counted from 1, is marked if it is among them."""
     with rc_context(STYLE):
         axes = _axes(title, height=2.6)
         axes.plot(range(1, len(values) + 1), values, color=BLUE, marker="o", markersize=3)
-        axes.axvline(kept, color=ORANGE, linewidth=1, linestyle="--", label=f"best epoch: {kept}")
-        axes.plot(kept, values[kept - 1], "o", color=ORANGE)
-        axes.legend(frameon=False)
+        if 1 <= kept <= len(values):
+            axes.axvline(kept, color=ORANGE, linewidth=1, linestyle="--", label=f"best epoch: {kept}")
+            axes.plot(kept, values[kept - 1], "o", color=ORANGE)
+            axes.legend(frameon=False)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         axes.set_xlabel("epoch")
         return _data_url(axes)

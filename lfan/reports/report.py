@@ -4,18 +4,14 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
-
 from lfan.data.formats.records import split_name
-from lfan.io.files import write_text
-from lfan.reports import ASSETS
+from lfan.io.owned import OwnedFile
+from lfan.reports import render
 from lfan.reports.run_report import SCORED_SPLITS, describe_run
 from lfan.reports.sweep_report import describe_sweep
 from lfan.runs.run import Run
 from lfan.runtime.errors import LfanError
 from lfan.sweeps.header import HEADER as SWEEP_HEADER
-
-DOCTYPE = b"<!doctype html>"
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +34,11 @@ def report(
     if split not in SCORED_SPLITS:
         raise LfanError(f"A run keeps no captions of the {split} split. Choose validation or test.")
     file = Path(out) if out else folder / "report.html"
-    _require_harmless(file, folder)
+    # Inside the folder, any other name may be one that a run will use.
+    is_inside = file.resolve().is_relative_to(folder.resolve())
+    if file.is_dir() or (is_inside and file.suffix.lower() not in (".html", ".htm")):
+        raise LfanError(f"--out: {file} cannot be the report. Name a file that ends in .html.")
+    OwnedFile(file).require_free()
     if videos and not Path(videos).is_dir():
         raise LfanError(f"--videos: {videos} is not a folder. Name the one that holds the clips.")
     if (folder / SWEEP_HEADER).exists():
@@ -46,30 +46,7 @@ def report(
     else:
         files = Path(videos) if videos else None
         template, values = "run.html", describe_run(Run(folder), split, overrides, pictures, files)
-
-    pages = Environment(loader=FileSystemLoader(ASSETS), autoescape=True, undefined=StrictUndefined)
-    pages.filters["figure"] = _figure
-    pages.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    write_text(file, pages.get_template(template).render(values, name=folder.resolve().name, split=split))
+    OwnedFile(file).write(render(template, **values | {"name": folder.resolve().name, "split": split}))
     for notice in values["notices"]:
         log.warning("%s", notice)
     return file
-
-
-def _require_harmless(file: Path, source: Path) -> None:
-    """The report may replace a page, but no other file, and may not take a name that a run would use."""
-    if file.is_dir():
-        raise LfanError(f"--out: {file} is a folder. Name a file, such as {file / 'report.html'}.")
-    if file.suffix.lower() in (".html", ".htm"):
-        return
-    if file.resolve().is_relative_to(source.resolve()) or (file.is_file() and not _is_page_or_empty(file)):
-        raise LfanError(f"--out: {file} could replace a file that is not a report. End its name in .html.")
-
-
-def _is_page_or_empty(file: Path) -> bool:
-    with file.open("rb") as content:
-        return content.read(len(DOCTYPE)) in (DOCTYPE, b"")
-
-
-def _figure(value: float | None) -> str:
-    return "n/a" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:.1f}"

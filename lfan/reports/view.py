@@ -4,6 +4,8 @@ import base64
 import io
 import math
 from collections.abc import Mapping, Sequence
+from itertools import accumulate, pairwise
+from os.path import commonprefix
 from typing import Any
 
 import numpy as np
@@ -43,22 +45,29 @@ def clip_view(
         ]
     for frame, index in zip(frames, shown, strict=True):
         if tracks := attention.tracks:
-            boxes = zip(_plain(tracks.boxes[index]), tracks.mask[index], strict=True)
+            boxes = zip(_plain(tracks.boxes[0, index]), tracks.mask[0, index], strict=True)
             frame["tracks"] = [box if found else None for box, found in boxes]
         if attention.moving_regions is not None:
             frame["regions"] = _plain(attention.moving_regions[index])
     return {
-        "words": [model.tokenizer.tokens[token] for token in tokens if isinstance(model, DecodingCaptioner)],
+        "words": _pieces(model, tokens) if isinstance(model, DecodingCaptioner) else [],
         "frames": frames,
         "onFrames": {
             name: np.add.reduceat(weights.cpu().double().numpy(), starts, axis=1).round(3).tolist()
             for name, weights in attention.on_frames.items()
         },
         "onOthers": {name: _plain(weights) for name, weights in attention.on_others.items()},
-        "onTracks": _plain(attention.tracks.weights) if attention.tracks else None,
+        "onTracks": None if attention.on_tracks is None else _plain(attention.on_tracks),
         "entryNames": {RETRIEVED: attention.retrieved},
         "notes": _notes(model, attention, size),
     }
+
+
+def _pieces(model: DecodingCaptioner, tokens: Sequence[int]) -> list[str]:
+    """What each token adds to the caption, with any space before it. Part of a character adds nothing."""
+    texts = [model.tokenizer.decode(tokens[:count]) for count in range(len(tokens) + 1)]
+    agreed = [len(commonprefix([text, texts[-1]])) for text in texts[1:]]  # noqa: RUF071
+    return [texts[-1][start:end] for start, end in pairwise(accumulate(agreed, max, initial=0))]
 
 
 def _notes(model: FeatureCaptioner, attention: Attention, frames_a_picture: int) -> list[str]:
@@ -72,8 +81,6 @@ def _notes(model: FeatureCaptioner, attention: Attention, frames_a_picture: int)
         notes.append("This decoder reads summaries of the frames, so it gives no weight to any one frame.")
     elif frames_a_picture > 1:
         notes.append(f"Each picture stands for {frames_a_picture} frames, and has the sum of their weights.")
-    if RETRIEVED in attention.on_others:
-        notes.append(f"Under “{RETRIEVED}” are the nearest entries of its caption corpus.")
     return notes
 
 

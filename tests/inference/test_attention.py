@@ -39,15 +39,15 @@ def test_the_weights_are_those_that_the_beam_had_when_it_wrote_the_caption(decod
         attention = trace(model, video, candidate.tokens)
         for at in range(len(candidate.tokens)):
             during = seen[(START, *candidate.tokens[:at])]
-            torch.testing.assert_close(attention.tracks.weights[at], during["tracks"])
+            torch.testing.assert_close(attention.on_tracks[at], during["tracks"])
             torch.testing.assert_close(attention.on_frames["motion"][at], during["memory.motion"])
 
 
 @pytest.mark.parametrize(
     ("encoder", "on_frames", "on_others"),
     [
-        ({"type": "lfan"}, ["tracks"], ["appearance", "motion"]),
-        ({"type": "lfan", "alignment": False}, [], ["appearance", "motion"]),
+        ({"type": "lfan"}, ["appearance", "motion", "tracks"], ["appearance", "motion"]),
+        ({"type": "lfan", "alignment": False, "skips": False}, [], ["appearance", "motion"]),
         ({"type": "baseline"}, ["appearance", "motion", "regions"], []),
         ({"type": "st2"}, ["video"], []),
         ({"type": "transformer"}, ["video"], []),
@@ -62,6 +62,21 @@ def test_only_frames_are_shown_as_frames(encoder, on_frames, on_others):
     assert (attention.moving_regions is not None) == (encoder["type"] == "lfan")
 
 
+@pytest.mark.parametrize("decoder", ["recurrent", "transformer"])
+def test_the_default_lfans_weight_on_a_frame_is_shown_under_it(decoder, monkeypatch):
+    model, video = tiny_captioner(decoder={"type": decoder}), video_of(random_streams(1, frames=5))
+    start = model.network.decoder.start
+
+    def without_a_frame(encoded, hypotheses):
+        encoded.memories["motion"].mask[0, FRAMES + 1] = False  # the second, after the latent nodes
+        return start(encoded, hypotheses)
+
+    monkeypatch.setattr(model.network.decoder, "start", without_a_frame)
+    attention = trace(model, video, [5, 6])
+    assert attention.on_others["motion"].shape == (2, FRAMES)
+    assert (attention.on_frames["motion"] == 0).tolist() == [[False, True, False, False, False]] * 2
+
+
 def test_untrained_moving_regions_lie_on_their_grid():
     regions = trace(tiny_captioner(jolt=0), video_of(random_streams(1)), [5]).moving_regions
     steps = torch.tensor([1, 3, 5]) / 6
@@ -72,7 +87,7 @@ def test_untrained_moving_regions_lie_on_their_grid():
 @pytest.mark.parametrize(
     ("changes", "note", "on_frames"),
     [
-        ({"retrieval": {"stream": "motion", "neighbours": 2}}, "nearest entries", ["video"]),
+        ({"retrieval": {"stream": "motion", "neighbours": 2}}, None, ["video"]),
         ({"retrieval": {"stream": "motion", "neighbours": 2, "bridge": "mix"}}, "into one vector", []),
         ({"retrieval": {"stream": "motion", "neighbours": 2}, "decoder": None}, "no decoder", []),
     ],
@@ -81,7 +96,7 @@ def test_retrieval_is_not_passed_off_as_looking(changes, note, on_frames):
     model = tiny_captioner({"type": "transformer"}, entries="abc", changes=changes)
     view = clip_view(model, video_of(random_streams(1, frames=2)), [5, 6], None, video_id="b")
     assert list(view["onFrames"]) == on_frames
-    assert note in view["notes"][0]
+    assert note in view["notes"][0] if note else list(view["onOthers"]) == ["retrieved"]
     assert sorted(view["entryNames"]["retrieved"]) == ["a", "c"]
 
 

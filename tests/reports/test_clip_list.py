@@ -14,6 +14,8 @@ CAPTIONS = {
     "d": "a dog and a man.",
     "e": "一个男人在唱歌",
     "f": "un café",
+    "g": "it\u2019s red",
+    "h": "it's blue",
 }
 
 
@@ -33,6 +35,8 @@ def test_search_finds_whole_words(page, report, tmp_path):
         "男人": ["e"],
         "caf": [],
         "cafe\u0301": ["f"],
+        "it's": ["g", "h"],
+        "it\u2019s": ["g", "h"],
         "zebra": [],
         "": list(CAPTIONS),
     }

@@ -37,7 +37,7 @@ def test_each_clip_has_its_saved_caption_and_its_own_cider(report, trained):
     views = dict(data["views"])
     assert len(views) == 3
     assert min(clips, key=lambda clip: clip["score"])["id"] in views
-    assert all(" ".join(view["words"]) == captions[video] for video, view in views.items())
+    assert all("".join(view["words"]) == captions[video] for video, view in views.items())
 
 
 def test_sort_search_and_pick_a_word(page, report, trained):
@@ -61,8 +61,8 @@ def test_sort_search_and_pick_a_word(page, report, trained):
     page.fill("#search", video.upper())
     page.click("summary")
     page.locator(".words button").last.click()
-    assert texts(page, "[aria-pressed=true]") == view["words"][-1:]
-    shown = [int(text[:-1]) / 100 for text in texts(page, "figure .bar span:last-child")]
+    assert texts(page, "[aria-pressed=true]") == [view["words"][-1].strip()]
+    shown = [int(text[:-1]) / 100 for text in texts(page, "figure .bar:has-text('tracks') span:last-child")]
     assert shown == pytest.approx(view["onFrames"]["tracks"][-1], abs=0.006)
     page.get_by_label("moving regions").check()
     assert page.locator(".region").count() == 3 * 9
@@ -92,7 +92,7 @@ def test_a_box_is_drawn_on_its_pixels(page, tmp_path, rotation):
     page.locator("lfan-viewer").evaluate("(viewer, view) => { viewer.dataset.view = view }", json.dumps(view))
     box = page.locator(".track").bounding_box()
     page.locator(".track").evaluate("box => box.remove()")
-    for selector in (".words", ".switches"):
+    for selector in (".words", ".switches", "figcaption"):
         page.locator(selector).evaluate("controls => { controls.style.visibility = 'hidden' }")
     drawn = [box["x"], box["y"], box["x"] + box["width"], box["y"] + box["height"]]
     assert drawn == pytest.approx(white_box(Image.open(io.BytesIO(page.screenshot()))), abs=3)

@@ -8,7 +8,7 @@ import pytest
 from sacrebleu import sentence_bleu
 
 import lfan
-from lfan.reports import ASSETS
+from lfan.reports import ASSETS, charts
 from lfan.reports.view import clip_view
 from lfan.runs.run import Run
 from tests.builders import TINY_EXPERIMENT, random_streams, tiny_captioner, video_of
@@ -70,6 +70,7 @@ def test_edited_references_get_a_notice_and_no_intervals(page, copy, trained, sp
     show(page, run)
     (notice,) = texts(page, ".notice")
     assert f"The {split} references have changed" in notice
+    assert page.locator("h1 + .notice[role=alert]").is_visible()
     assert texts(page, f"#scores td:nth-child({column}) small") == []
     assert texts(page, f"#scores td:nth-child({5 - column}) small") != []
 
@@ -131,13 +132,26 @@ def test_out_replaces_nothing_but_a_page(cli, run, name):
         return {file: file.read_bytes() for file in run.parent.rglob("*.json*")}
 
     before, result = contents(), cli("report", run, "--out", run.parent / name)
-    assert (result.code, "--out: " in result.err) == (1, True)
+    assert (result.code, str(run.parent / name) in result.err) == (1, True)
     assert contents() == before
 
 
-def test_out_may_replace_an_earlier_report_of_any_name(run, tmp_path):
-    (tmp_path / "page").write_text("<!doctype html>old")
-    assert data_of(lfan.report(run, out=tmp_path / "page", pictures=0))["sides"]
+def test_out_replaces_only_an_unchanged_report_and_refuses_before_any_work(run, tmp_path):
+    for _ in range(2):
+        edited = lfan.report(run, out=tmp_path / "page", pictures=0)
+    assert data_of(edited)["sides"]
+    edited.write_text(edited.read_text() + "<p>My notes</p>")
+    (tmp_path / "index.html").write_text("<!doctype html>My site")
+    for file in (edited, tmp_path / "index.html"):
+        before = file.read_bytes()
+        for source in (run, tmp_path / "not even read"):
+            with pytest.raises(lfan.LfanError, match="is not replaced"):
+                lfan.report(source, out=file, pictures=0)
+        assert file.read_bytes() == before
+
+
+def test_a_curve_may_be_empty():
+    assert charts.curve("Training loss", [], 0).startswith("data:image/svg")
 
 
 def test_the_best_epoch_is_marked_on_both_curves(page, run):

@@ -58,6 +58,14 @@ def test_the_compared_columns_have_names(page, folder):
     assert texts(page, "details:first-child .name:visible") == [f"{name}, seed 0" for name in NAMES[:2]]
 
 
+@pytest.mark.parametrize("width", [320, 700])
+def test_the_gain_is_in_sight_on_a_small_screen(page, folder, width):
+    page.set_viewport_size({"width": width, "height": 700})
+    page.goto(lfan.report(folder).as_uri())
+    gain = page.locator(".variants td", has_text="baseline").bounding_box()
+    assert 0 <= gain["x"] < gain["x"] + gain["width"] <= width
+
+
 def test_a_stopped_rerun_gets_a_notice_in_place_of_the_old_table(page, experiment, tmp_path, monkeypatch):
     def stop(*_):
         raise KeyboardInterrupt

@@ -19,6 +19,9 @@
     losses: (a, b) => gain(a) - gain(b),
   };
 
+  // Keyboards differ in which quotation marks they type.
+  const plain = (text) => text.normalize().replace(/[‘’ʼ´`]/g, "'").replace(/[“”„]/g, '"');
+
   // "man" finds neither "woman" nor "many". Digits, and scripts without spaces, may match inside a word.
   function wholeWords(typed) {
     const unspaced = ["Han", "Hiragana", "Katakana", "Hangul", "Thai", "Lao", "Khmer", "Myanmar", "Tibetan"]
@@ -49,13 +52,13 @@
     if (state === listed) return;
     listed = state;
     const chosen = shownSides().map((side) => clipsOf.get(side));
-    const wanted = wholeWords(byId("search").value.trim().normalize());
+    const wanted = wholeWords(plain(byId("search").value.trim()));
     const texts = (row) => [row[0].id, ...row.map((clip) => clip.caption),
       ...(byId("in-references").checked ? referencesOf.get(row[0].id) : [])];
     const rows = [...chosen[0].keys()].map((id) => chosen.map((side) => side.get(id))).filter((row) => row.every(Boolean));
     waiting = rows
       .filter((row) => !byId("pictured")?.checked || viewOf.has(row[0].id))
-      .filter((row) => texts(row).some((text) => wanted.test(text.normalize())))
+      .filter((row) => texts(row).some((text) => wanted.test(plain(text))))
       .sort(orders[byId("order").value]);
     byId("count").textContent = `${waiting.length} of ${rows.length} clips`;
     byId("clips").replaceChildren();

@@ -9,11 +9,13 @@ function lfanElement(tag, properties = {}, ...children) {
 
 customElements.define("lfan-viewer", class extends HTMLElement {
   static observedAttributes = ["data-view"];
-  static strongestTracks = 3;
+  static trackColours = ["#fde047", "#38bdf8", "#f43f5e"]; // of the strongest, in order
   static style = `
     :host { display: block; font-size: 14px; }
     button { font: inherit; font-size: 16px; color: inherit; background: none; cursor: pointer;
       border: 1px solid #8886; border-radius: 6px; padding: 4px 9px; min-height: 32px; white-space: pre; }
+    button.joined { margin-left: -5px; border-start-start-radius: 0; border-end-start-radius: 0; }
+    button:has(+ .joined) { border-start-end-radius: 0; border-end-end-radius: 0; }
     button[aria-pressed=true] { background: #2563eb; border-color: #2563eb; color: #fff; }
     p { margin: 8px 0; opacity: .8; overflow-wrap: anywhere; }
     .words, .switches { display: flex; flex-wrap: wrap; gap: 4px; margin: 8px 0; }
@@ -22,14 +24,16 @@ customElements.define("lfan-viewer", class extends HTMLElement {
     .frames.bare { grid-template-columns: repeat(auto-fill, minmax(120px, 1fr)); }
     figure { margin: 0; }
     figcaption, .bar { font-size: 12px; }
-    .picture { position: relative; overflow: hidden; border-radius: 4px; }
+    .picture { position: relative; overflow: hidden; border: 3px solid #8884; border-radius: 4px; overflow: clip; overflow-clip-margin: 3px; }
     img { display: block; width: 100%; }
     .box { position: absolute; box-sizing: border-box; }
     .track { border: 1px solid #fff9; }
-    .track.strong { border: 2px solid #fde047; outline: 1px solid #0009; color: #000; font-size: 11px; }
-    .track span { background: #fde047; padding: 0 2px; position: absolute; z-index: 1; line-height: 1.3; white-space: nowrap; }
-    .region { border: 1px dashed #22d3ee; }
-    .region::after { content: ""; position: absolute; inset: calc(50% - 3px); background: #22d3ee; border-radius: 50%; }
+    .track.strong { border: 0; outline: 2px solid var(--colour); box-shadow: 0 0 0 3px #0009; }
+    .key { margin-left: 8px; white-space: nowrap; }
+    .key::before { content: ""; display: inline-block; width: 9px; height: 9px; margin-right: 3px;
+      background: var(--colour); outline: 1px solid #0009; }
+    .region { border: 1px dashed #4ade80; }
+    .region::after { content: ""; position: absolute; inset: calc(50% - 3px); background: #4ade80; border-radius: 50%; }
     .bar { display: flex; justify-content: space-between; gap: 6px; margin-top: 2px; padding: 0 4px;
       background: linear-gradient(90deg, #3b82f699 var(--weight), #8882 var(--weight)); }
     .bar span:first-child { overflow: hidden; text-overflow: ellipsis; white-space: nowrap; }
@@ -41,10 +45,14 @@ customElements.define("lfan-viewer", class extends HTMLElement {
     view.others = Object.entries(view.onOthers).filter(([, weights]) => weights[0].length > 1);
     const looks = view.onTracks || view.others.length || Object.keys(view.onFrames).length;
     const pictured = view.frames.some((frame) => frame.picture);
-    Object.assign(this, { view, pictured, word: 0, allTracks: false, regions: false, drawing: make("div") });
+    Object.assign(this, { view, pictured, allTracks: false, regions: false, drawing: make("div") });
     this.style.setProperty("--least-width", view.frames.length > 4 ? "160px" : "230px");
-    this.buttons = (looks ? view.words : []).map((text, word) =>
-      make("button", { type: "button", onclick: () => this.draw({ word }) }, text));
+    // Pieces of one word touch. A token that adds no text, such as part of a character, has no button.
+    this.buttons = (looks ? view.words : []).map((text, word) => make("button", {
+      type: "button", hidden: !text.trim(), className: word && /^\S/.test(text) ? "joined" : "",
+      onclick: () => this.draw({ word }),
+    }, text.trim()));
+    this.word = Math.max(0, this.buttons.findIndex((button) => !button.hidden));
 
     const toggle = (name, label) => make("label", {},
       make("input", { type: "checkbox", onchange: (event) => this.draw({ [name]: event.target.checked }) }), label);
@@ -55,7 +63,7 @@ customElements.define("lfan-viewer", class extends HTMLElement {
     (this.shadowRoot ?? this.attachShadow({ mode: "open" })).replaceChildren(
       make("style", {}, this.constructor.style),
       looks ? make("p", {}, "Pick a word to see where the model looked as it wrote it.",
-        pictured && view.onTracks ? " A box has the weight of the object that it tracks." : "") : "",
+        pictured && view.onTracks ? " Under each picture are its boxes' weights: those of the objects that they track." : "") : "",
       make("div", { className: "words" }, ...this.buttons),
       switches, ...view.notes.map((note) => make("p", {}, note)), this.drawing);
     this.draw({});
@@ -66,11 +74,10 @@ customElements.define("lfan-viewer", class extends HTMLElement {
     this.buttons.forEach((button, at) => button.setAttribute("aria-pressed", at === word));
     const sources = Object.entries(view.onFrames);
     const figures = (pictured || sources.length ? view.frames : []).map((frame, at) => make("figure", {},
-      pictured ? this.picture(frame) : "",
-      make("figcaption", {}, frame.label),
+      ...(pictured ? this.picture(frame) : [make("figcaption", {}, frame.label)]),
       ...sources.map(([name, weights]) => this.bar(name, weights[word], at))));
     const others = view.others.flatMap(([name, weights]) => [
-      make("p", {}, `${name}: entries that are not single frames`),
+      make("p", {}, `${name}: ${view.entryNames[name] ? "the nearest entries of the caption corpus" : "summaries of several frames"}`),
       make("div", { className: "entries" }, ...weights[word].map((_, at) =>
         this.bar(view.entryNames[name]?.[at] ?? `${at + 1}`, weights[word], at)))]);
     const frames = make("div", { className: pictured ? "frames" : "frames bare" }, ...figures);
@@ -88,16 +95,24 @@ customElements.define("lfan-viewer", class extends HTMLElement {
       summed.set(`${box}`, [box, earlier + weights[track]]);
     }
     const boxes = [...summed.values()].sort((a, b) => b[1] - a[1]);
-    const drawn = boxes.map(([box, weight], rank) => rank < this.constructor.strongestTracks
-      ? this.box("track strong", box, lfanElement("span", {}, this.percent(weight)))
-      : this.allTracks ? this.box("track", box) : "");
-    return lfanElement("div", { className: "picture" },
-      lfanElement("img", { src: frame.picture, alt: `The frame at ${frame.label}` }),
-      ...(this.regions ? frame.regions.map((box) => this.box("region", box)) : []), ...drawn.reverse());
+    // The weights go under the picture and the lines outside their boxes, so that no small object is covered.
+    const colours = this.constructor.trackColours, coloured = (element, rank) => {
+      element.style.setProperty("--colour", colours[rank]);
+      return element;
+    };
+    const drawn = boxes.map(([box], rank) => rank < colours.length
+      ? coloured(this.box("track strong", box), rank) : this.allTracks ? this.box("track", box) : "");
+    const keys = boxes.slice(0, colours.length).map(([, weight], rank) =>
+      coloured(lfanElement("span", { className: "key" }, this.percent(weight)), rank));
+    return [
+      lfanElement("div", { className: "picture" },
+        lfanElement("img", { src: frame.picture, alt: `The frame at ${frame.label}` }),
+        ...(this.regions ? frame.regions.map((box) => this.box("region", box)) : []), ...drawn.reverse()),
+      lfanElement("figcaption", {}, frame.label, ...keys)];
   }
 
-  box(kind, [left, top, right, bottom], ...children) {
-    const element = lfanElement("div", { className: `box ${kind}` }, ...children);
+  box(kind, [left, top, right, bottom]) {
+    const element = lfanElement("div", { className: `box ${kind}` });
     element.style.inset = [top, 1 - right, 1 - bottom, left].map((side) => `${100 * side}%`).join(" ");
     return element;
   }
