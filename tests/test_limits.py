@@ -2,6 +2,7 @@
 
 import json
 import multiprocessing
+import pickle
 import resource
 import shutil
 import struct
@@ -91,6 +92,32 @@ def test_a_file_too_large(tmp_path, read, limit):
 def test_nesting_too_deep(tmp_path, read):
     (tmp_path / "deep").write_text("[" * 100_000 + "]" * 100_000)
     assert_refused(lambda: read(tmp_path / "deep"), "64 levels")
+
+
+def test_a_pickle_with_a_damaged_index(tmp_path):
+    (tmp_path / "a.pkl").write_bytes(b"\x80\x02}r" + struct.pack("<I", 2**28) + b".")
+    assert_refused(lambda: lfan.inspect(tmp_path / "a.pkl"), "holds no captions")
+
+
+@pytest.mark.parametrize("side", ["predictions", "references"])
+@pytest.mark.parametrize("name", ["a.json", "a.jsonl", "a.csv", "a.txt", "a.pkl"])
+def test_a_caption_too_long(tmp_path, name, side):
+    caption = " ".join(f"w{number}" for number in range(200_000))
+    (tmp_path / name).write_bytes(
+        {
+            "a.json": json.dumps({"clip7": caption}).encode(),
+            "a.jsonl": json.dumps({"id": "clip7", "caption": caption}).encode(),
+            "a.csv": f"id,caption\nclip7,{caption}".encode(),
+            "a.txt": f"clip7 {caption}".encode(),
+            "a.pkl": pickle.dumps({"clip7": [caption.split()]}),
+        }[name]
+    )
+    sides = {"predictions": {"clip7": "a cat"}, "references": {"clip7": "a cat"}, side: tmp_path / name}
+    assert_refused(lambda: lfan.score(**sides, meteor=False), f"{name}.*'clip7'.*limit of 20,000")
+
+
+def test_a_caption_too_long_in_memory():
+    assert_refused(lambda: lfan.score({"a": "a cat " * 10**5}, {"a": "a cat"}), "'a'.*limit of 20,000")
 
 
 def test_aliases_that_multiply(tmp_path):

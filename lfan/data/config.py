@@ -21,7 +21,8 @@ class DataConfig(Config):
 
     # A file, several, or one for each split.
     annotations: Annotated[str | list[str] | dict[str, str] | None, MOVABLE] = None
-    caption_field: str | None = None  # where a file has several, as VATEX has enCap and chCap
+    format: str | None = None  # their layout; None asks each format whether a file is its own
+    caption_field: str | None = None  # where a file has several, such as one for each language
     splits: dict[str, str] | None = None  # each split's ids: a range such as vid1..vid1200, or a file
     videos: Annotated[str | None, MOVABLE] = None  # may be left out when the store is complete
     id_map: Annotated[str | None, MOVABLE] = None

@@ -9,7 +9,7 @@ from pathlib import Path
 from lfan.config.paths import data_path
 from lfan.data.clips import Clip, group_by_video
 from lfan.data.config import DataConfig, listed_ids
-from lfan.data.formats.records import Record, read_records, split_name
+from lfan.data.formats.records import Record, read_records, require_whole, split_name
 from lfan.runtime.errors import LfanError, some_of
 
 SPLITS = ("train", "validation", "test")
@@ -29,7 +29,8 @@ def read_splits(
 
     Where that knows none of the clips, they are a new data set, and all go into the first wanted split.
     """
-    clips = read_clips(config, root)
+    records = list(_read_all(config, root))
+    clips = group_by_video(records)
     if config.splits:
         clips = _split_as_listed(clips, config, root)
     elif not any(clip.split for clip in clips):
@@ -43,20 +44,23 @@ def read_splits(
 
     if config.draw_missing_splits:
         clips = _with_every_split(clips, config.split_seed)
+    if broken := [record for record in records if record.lacks_words]:
+        clips = _without_captions(broken, clips)
     splits = {split: [clip for clip in clips if clip.split == split] for split in wanted}
     if empty := [split for split in wanted if not splits[split]]:
         if config.splits:
             raise LfanError(f"data.splits has no video in the {' or '.join(empty)} split. List some.")
         raise LfanError(
-            f"data.annotations has no video in the {' or '.join(empty)} split. Add some (MSR-VTT's test "
-            "captions are a second file), or give no splits at all to have them drawn."
+            f"data.annotations has no video in the {' or '.join(empty)} split. Add some (test "
+            "captions often come in a second file), or give no splits at all to have them drawn."
         )
     return splits
 
 
 def _read_all(config: DataConfig, root: Path) -> Iterator[Record]:
     def read(name: str) -> list[Record]:
-        return read_records(data_path(root, name, "data.annotations"), config.encoding, config.caption_field)
+        path = data_path(root, name, "data.annotations")
+        return read_records(path, config.encoding, config.caption_field, config.format, whole=False)
 
     files = config.annotations or []
     if isinstance(files, dict):
@@ -66,6 +70,16 @@ def _read_all(config: DataConfig, root: Path) -> Iterator[Record]:
     else:
         for name in [files] if isinstance(files, str) else files:
             yield from read(name)
+
+
+def _without_captions(broken: Sequence[Record], clips: Sequence[Clip]) -> list[Clip]:
+    """Captions that lack words would teach broken sentences, and no clip may be scored without them."""
+    held_out = {clip.video_id for clip in clips if clip.split != "train"}
+    require_whole([record for record in broken if record.video_id in held_out])
+    log.info("%d training captions have lost rare words to a vocabulary, and are left out.", len(broken))
+    texts = {record.caption for record in broken}
+    whole = (replace(clip, captions=[it for it in clip.captions if it not in texts]) for clip in clips)
+    return [clip for clip in whole if clip.captions]
 
 
 def _split_as_listed(clips: Sequence[Clip], config: DataConfig, root: Path) -> list[Clip]:

@@ -2,12 +2,11 @@
 
 import codecs
 import logging
-import shutil
+import re
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -21,7 +20,6 @@ from lfan.text.vocabulary import Vocabulary
 GLOVE_REPOSITORY = "stanfordnlp/glove"
 GLOVE_NAMES = ("glove.6B", "glove.42B.300d", "glove.840B.300d", "glove.twitter.27B")
 MAX_WORDS = 20_000_000  # Google's word2vec has 3 million
-MAX_LINE_BYTES = 2**20
 
 log = logging.getLogger(__name__)
 
@@ -62,76 +60,52 @@ def _download_glove(name: str) -> Path:
         ) from error
 
 
-@contextmanager
-def _open(path: Path, width: int) -> Iterator[tuple[IO[bytes], str]]:
+def _open(path: Path, width: int) -> tuple[IO[bytes], str]:
     """The unpacked file and its name. GloVe's archives hold one file for each width."""
     from gensim import utils
 
     if path.suffix.lower() != ".zip":
-        with utils.open(str(path), "rb") as file:  # unpacks .gz and .bz2
-            yield file, path.name
-        return
+        return utils.open(str(path), "rb"), path.name  # unpacks .gz and .bz2
     with zipfile.ZipFile(path) as archive:
         members = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
-        chosen = members if len(members) == 1 else [name for name in members if f".{width}d." in name]
-        if not chosen:
-            raise LfanError(
-                f"{path} has no file of width {width}, only {some_of(members)}. "
-                "Set model.decoder.embedding_width to match one."
-            )
-        with archive.open(chosen[0]) as file:
-            yield file, chosen[0]
+        for name in members:
+            if len(members) == 1 or f".{width}d." in name:
+                return archive.open(name), name
+    raise ValueError(f"none of {some_of(members)} has model.decoder.embedding_width, which is {width}")
 
 
 def _read(path: Path, words: Collection[str], width: int) -> Any:
+    """Of a text file, gensim is given only the lines of `words`: it would take minutes to parse millions."""
     from gensim.models import KeyedVectors
 
-    with _open(path, width) as (file, name), tempfile.TemporaryDirectory() as folder:
-        first_line = file.readline(MAX_LINE_BYTES).removeprefix(codecs.BOM_UTF8)
-        cells = first_line.split()
+    file, name = _open(path, width)
+    with file, tempfile.TemporaryDirectory() as folder:
+        first = file.readline(2**20).removeprefix(codecs.BOM_UTF8)
         # word2vec files begin with their size. GloVe's begin with a vector.
-        count = int(cells[0]) if len(cells) == 2 and all(cell.isdigit() for cell in cells) else None
-        if len(cells) < 2:
-            raise ValueError("its first line holds no vector")
-        if count is None:
-            np.array(cells[1:], float)  # prose fails here, and not as a vector of the wrong width
-        if (found := len(cells) - 1 if count is None else int(cells[1])) != width:
-            raise LfanError(
-                f"{path} has vectors of width {found}, but model.decoder.embedding_width "
-                f"is {width}. Make them equal."
-            )
-        if count and count > MAX_WORDS:  # gensim would set memory aside for all of them
+        header = re.fullmatch(rb"([0-9]+) ([0-9]+)\s*", first)
+        if (found := int(header[2]) if header else len(np.array(first.split()[1:], float))) != width:
+            raise ValueError(f"they have width {found}, but model.decoder.embedding_width is {width}")
+        if header and int(header[1]) > MAX_WORDS:  # gensim would set memory aside for all of them
             raise ValueError(f"it claims more words than the limit of {MAX_WORDS:,}")
-
-        plain, binary = Path(folder) / "vectors", ".bin" in Path(name).suffixes
+        copy, binary = Path(folder, "vectors"), ".bin" in Path(name).suffixes
         if not binary:
-            rest = iter(lambda: file.readline(MAX_LINE_BYTES), b"")
-            lines = _lines_of(words, chain([first_line] if count is None else [], rest), count, width)
-            plain.write_bytes(b"".join([f"{len(lines)} {width}\n".encode(), *lines]))
-        elif path.suffix.lower() == ".zip":  # gensim opens no archive
-            with plain.open("wb") as copy:
-                copy.write(first_line)
-                shutil.copyfileobj(file, copy)
+            copy.write_bytes(_lines_of(words, file if header else chain([first], file), header, width))
+        elif path.suffix.lower() == ".zip":
+            with zipfile.ZipFile(path) as archive:  # which gensim cannot open
+                copy = Path(archive.extract(name, folder))
         else:
-            plain = path
+            copy = path
         # The original word2vec cuts long words in the middle of a character.
-        return KeyedVectors.load_word2vec_format(str(plain), binary=binary, unicode_errors="replace")
+        return KeyedVectors.load_word2vec_format(str(copy), binary=binary, unicode_errors="replace")
 
 
-def _lines_of(words: Collection[str], lines: Iterable[bytes], count: int | None, width: int) -> list[bytes]:
-    """The first line of each word. gensim would parse millions, and stretch a lone number to a vector."""
-    wanted, kept, seen = {word.encode() for word in words}, [], 0
-    for line in lines:
-        if not (line := line.rstrip()):
-            continue
-        seen += 1
-        word = line.partition(b" ")[0]
-        if line.count(b" ") < width:
-            raise ValueError(f"vector {seen} has fewer than {width} numbers")
-        # More cells than that are an entry of several words, which no token is.
-        if word in wanted and line.count(b" ") == width:
-            wanted.remove(word)
-            kept.append(line + b"\n")
-    if count not in (None, seen):
-        raise ValueError(f"it has {seen} vectors, and its first line promises {count}")
-    return kept
+def _lines_of(words: Collection[str], lines: Iterable[bytes], header: Any, width: int) -> bytes:
+    wanted, kept, count = {word.encode() for word in words}, {}, 0
+    for count, line in enumerate(filter(None, map(bytes.rstrip, lines)), start=1):
+        if (numbers := line.count(b" ")) < width:  # gensim would stretch a lone number to a vector
+            raise ValueError(f"vector {count} has fewer than {width} numbers")
+        if numbers == width and (word := line.partition(b" ")[0]) in wanted:  # no token has several words
+            kept.setdefault(word, line + b"\n")
+    if header and int(header[1]) != count:
+        raise ValueError(f"it has {count} vectors, and its first line promises {int(header[1])}")
+    return b"".join([f"{len(kept)} {width}\n".encode(), *kept.values()])

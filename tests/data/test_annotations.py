@@ -89,10 +89,11 @@ def test_every_layout_gives_the_same_captions(tmp_path, name):
         ("a.txt", "a;a cat\n", "line 1: expected an id"),
         ("a.txt", "My captions\na\ta cat\n", "line 1: expected an id"),
         ("a.txt", "a\ta cat\ttrain\n", "line 1: expected an id"),
+        ("a.txt", "caption: a cat\ncaption: a dog\n", "begin with labels such as 'caption:'"),
         ("a.json", "{", "not valid JSON"),
         ("a.json", "3", "list of objects"),
         ("a.json", '[{"id": "a", "caption": null}]', "entry 1: the caption"),
-        ("a.json", '{"sentences": [{"caption": "a"}]}', "needs a video_id"),
+        ("a.json", '{"sentences": [{"caption": "a"}]}', "entry 1: 'video_id' is missing"),
         ("a.jsonl", '{"id": "a", "caption": "b"}\n{\n', "line 2"),
     ],
 )
@@ -156,7 +157,7 @@ def test_ids_that_look_like_other_things_stay_text(tmp_path, name):
 def test_vatex_gives_the_language_that_is_asked_for(tmp_path):
     path = write(tmp_path, "vatex.json", LAYOUTS["vatex.json"])
     assert {record.caption for record in read_records(path, caption_field="chCap")} == {"猫"}
-    with pytest.raises(LfanError, match="entry 1: the decap is missing"):
+    with pytest.raises(LfanError, match="entry 1: the deCap is missing"):
         read_records(path, caption_field="deCap")
 
 

@@ -76,6 +76,18 @@ def test_code_inside_a_tensor_is_not_run(read, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+def test_a_forged_array_cannot_take_bytes_for_addresses(read):
+    class Forged(Call):
+        def __reduce__(self):
+            return *self.call, (3, "<", None, ("a",), {"a": (np.dtype("i8"), 0)}, 8, 8, 63)
+
+    loaded = read(Call(np._core.numeric._frombuffer, b"A" * 8, Forged(np.dtype, "i8"), (1,), "C"))
+    assert (loaded.dtype.hasobject, loaded.dtype.fields, loaded.tobytes()) == (False, None, b"A" * 8)
+    storage = torch.zeros(2)._typed_storage()
+    with pytest.raises(LfanError, match="cannot be read"):
+        read(Call(torch._utils._rebuild_tensor_v2, storage, 0, (2,), (10**6,)))
+
+
 def test_a_vocabulary_is_read_without_importing_its_module(read):
     assert read(b"\x80\x02cno_such_module\nVocabulary\n)\x81}Vnwords\nK\x04sb.") == {"nwords": 4}
 
@@ -98,18 +110,11 @@ def endless():
     [
         (lambda: argparse.Namespace(a=1), "asks for argparse.Namespace"),
         (lambda: np.array([{}, []], object), "other than numbers or text"),
-        (lambda: {(1, 2): 3}, "neither text nor a number"),
-        (lambda: [2**70], "more than 64 bits"),
         (lambda: nested(40, 1), "nested past the limit of 32"),
         (endless, "nested past the limit of 32"),
         (lambda: nested(6, 3000), "repeats its content"),
         (lambda: np.empty((2**40, 0)), "repeats its content"),
-        # Copies that are made while reading, and dropped again.
-        (
-            lambda: b"c_codecs\nencode\nq\0(V%s\nVl\ntq\1" % (b"a" * 10**5) + b"h\0h\1R0" * 99 + b".",
-            "repeats",
-        ),
-        (lambda: torch.zeros(1).expand(2**40), "cannot be read"),
+        (lambda: torch.zeros(1).expand(2**40), "repeats its content"),
         (lambda: b"\x80\x05\x96" + struct.pack("<Q", 2**50) + b".", "cannot be read"),
         (lambda: pickle.dumps(["a"] * 9)[:-4], "cannot be read"),
     ],

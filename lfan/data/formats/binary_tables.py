@@ -1,91 +1,108 @@
-"""Captions in Excel workbooks and Parquet files. The libraries load only when such a file is read."""
+"""Tables in Excel workbooks and Parquet files. The libraries load only when such a file is read."""
 
 import warnings
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from lfan.data.formats.columns import CaptionField, Columns, column_name
+from lfan.data.formats.columns import column_name
 from lfan.data.formats.rows import Rows, known_split
-from lfan.data.formats.tables import MAX_ROWS_ABOVE_HEADER, Row, header_columns
-from lfan.data.formats.text_layouts import no_header
+from lfan.data.formats.tables import MAX_ROWS_ABOVE_HEADER, IsHeader, below_header
 from lfan.io.files import MAX_TEXT_BYTES
 from lfan.runtime.errors import LfanError, some_of
+from lfan.runtime.extras import require_extra
 
 MAX_CELLS = 20_000_000
 MIN_ROW_COST = 10  # in cells, since one far cell stands for all the empty rows above it
+MAX_NUMBERS_IN_CELL = 100  # on average; a column with more holds features, and is left unread
+
+Sheets = dict[str, list[list[str]]]
 
 
-def workbook_rows(path: Path, caption_field: CaptionField) -> Rows:
-    """The sheet that holds captions. There may be several if each is named after a split."""
-    sheets = {name: _below_header(cells, path, caption_field) for name, cells in _sheets(path)}
-    if all(rows is None for rows in sheets.values()):
-        raise no_header(path, caption_field)
-    tables = {name: rows for name, rows in sheets.items() if rows}
-    if len(tables) > 1 and not all(map(known_split, tables)):
-        raise LfanError(
-            f"{path} has captions on several sheets: {some_of(tables)}. Keep one, or name them train, "
-            "validation and test."
-        )
-    for name, rows in tables.items():
-        for number, row in rows:
-            yield f"sheet {name!r}, row {number}", ({"split": name, **row} if len(tables) > 1 else row)
-
-
-def parquet_rows(path: Path, caption_field: CaptionField) -> Rows:
-    import pyarrow.parquet
-
-    with _read_as(path, "a Parquet file"), pyarrow.parquet.ParquetFile(path) as file:
-        columns = Columns(file.schema_arrow.names, caption_field)
-        if not columns.are_enough:
-            raise no_header(path, caption_field)
-        # Hugging Face keeps a whole video in a column of `bytes` and `path`. Only the path is read.
-        videos = {name for name in columns.paths if file.schema_arrow.field(name).type.num_fields}
-        wanted = [f"{name}.path" if name in videos else name for name in columns.used()]
-        groups = map(file.metadata.row_group, range(file.num_row_groups))
-        chunks = [
-            chunk
-            for group in groups
-            for chunk in map(group.column, range(group.num_columns))
-            if any(f"{chunk.path_in_schema}.".startswith(f"{name}.") for name in wanted)
-        ]
-        _check_size(path, sum(chunk.total_uncompressed_size for chunk in chunks))
-        _check_count(path, sum(chunk.num_values for chunk in chunks))
-        rows, unpacked_bytes = [], 0
-        # A repeated text is stored once, so its full size shows only as it is read.
-        for batch in file.iter_batches(batch_size=64, columns=wanted):
-            _check_size(path, unpacked_bytes := unpacked_bytes + batch.nbytes)
-            rows += batch.to_pylist()
-        for row in rows:
-            row |= {name: row[name] and row[name]["path"] for name in videos}
-    for number, row in enumerate(rows, start=1):
-        # A null is a table's empty cell.
-        yield f"row {number}", {name: "" if value is None else value for name, value in row.items()}
-
-
-def _sheets(path: Path) -> list[tuple[str, list[list[str]]]]:
+def read_sheets(path: Path) -> Sheets:
+    require_extra("excel", f"Reading {path}", "openpyxl")
     import openpyxl
 
     # The library warns of styles and extensions that it skips, none of which hold captions.
     with _read_as(path, "an Excel workbook"), warnings.catch_warnings(action="ignore"):
         with zipfile.ZipFile(path) as archive:
-            _check_size(path, sum(member.file_size for member in archive.infolist()))
+            _check_size(path, unpacked_bytes=sum(member.file_size for member in archive.infolist()))
         with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
-            return [
-                (sheet.title, _cells(sheet, path))
-                for sheet in book.worksheets
-                if sheet.sheet_state == "visible"
-            ]
+            return {it.title: _cells(it, path) for it in book.worksheets if it.sheet_state == "visible"}
+
+
+def workbook_rows(sheets: Sheets, path: Path, is_header: IsHeader) -> Rows | None:
+    """The sheet that has such a header. There may be several if each is named after a split."""
+    tables = {}
+    for name, cells in sheets.items():
+        for above, header in enumerate(cells[:MAX_ROWS_ABOVE_HEADER]):
+            if is_header([*map(column_name, header)]):
+                even = ((row + [""] * len(header))[: len(header)] for row in cells[above:])
+                tables[name] = list(below_header(enumerate(even, start=above + 1), path))
+                break
+    filled = [name for name, rows in tables.items() if rows]
+    if len(filled) > 1 and not all(map(known_split, filled)):
+        raise LfanError(
+            f"{path} has captions on several sheets: {some_of(filled)}. Keep one, or name them train, "
+            "validation and test."
+        )
+    rows = (
+        (f"sheet {name!r}, row {number}", {"split": name, **row} if len(filled) > 1 else row)
+        for name in filled
+        for number, row in tables[name]
+    )
+    return rows if tables else None
+
+
+def parquet_rows(path: Path, is_header: IsHeader) -> Rows | None:
+    require_extra("parquet", f"Reading {path}", "pyarrow")
+    import pyarrow.parquet
+
+    def rows() -> Rows:
+        with _read_as(path, "a Parquet file"), pyarrow.parquet.ParquetFile(path) as file:
+            count = unpacked_bytes = 0
+            for batch in file.iter_batches(batch_size=64, columns=_small_columns(file, path)):
+                # A repeated text is stored once, so its full size shows only as it is read.
+                _check_size(path, unpacked_bytes := unpacked_bytes + batch.nbytes)
+                for row in batch.to_pylist():
+                    yield f"row {(count := count + 1)}", {name: _parquet_cell(row[name]) for name in row}
+
+    with _read_as(path, "a Parquet file"):
+        return rows() if is_header([*map(column_name, pyarrow.parquet.read_schema(path).names)]) else None
+
+
+def _small_columns(file: Any, path: Path) -> list[str]:
+    """All but those of bytes and of features. Hugging Face keeps whole videos beside their paths."""
+    values, sizes = Counter[str](), Counter[str]()
+    for group in map(file.metadata.row_group, range(file.num_row_groups)):
+        for chunk in map(group.column, range(group.num_columns)):
+            values[chunk.path_in_schema] += chunk.num_values
+            sizes[chunk.path_in_schema] += chunk.total_uncompressed_size
+    most = MAX_NUMBERS_IN_CELL * file.metadata.num_rows
+    names = [
+        column.path
+        for column in file.schema
+        if column.logical_type.type == "STRING"
+        or (column.physical_type != "BYTE_ARRAY" and values[column.path] <= most)
+    ]
+    _check_size(path, sum(sizes[name] for name in names), sum(values[name] for name in names))
+    return names
+
+
+def _parquet_cell(value: Any) -> Any:
+    value = value["path"] if isinstance(value, dict) and "path" in value else value
+    return "" if value is None else value
 
 
 def _cells(sheet: Any, path: Path) -> list[list[str]]:
     sheet.reset_dimensions()  # some programs state a wrong size, which would hide rows
     rows, count = [], 0
     for row in sheet.iter_rows(values_only=True):
-        _check_count(path, count := count + max(len(row), MIN_ROW_COST))
+        _check_size(path, cells=(count := count + max(len(row), MIN_ROW_COST)))
         rows.append(list(map(_cell_text, row)))
     return rows
 
@@ -98,28 +115,12 @@ def _cell_text(value: Any) -> str:
     return "" if value is None else str(value)
 
 
-def _below_header(
-    cells: Sequence[Sequence[str]], path: Path, caption_field: CaptionField
-) -> list[Row] | None:
-    for place, header in enumerate(cells[:MAX_ROWS_ABOVE_HEADER]):
-        if Columns(header, caption_field).are_enough:
-            names = header_columns(header, path)
-            return [
-                (number, dict.fromkeys(names, "") | dict(zip(names, row, strict=False)))
-                for number, row in enumerate(cells[place + 1 :], start=place + 2)
-                if any(map(str.strip, row)) and list(map(column_name, row)) != names
-            ]
-    return None
-
-
-def _check_count(path: Path, cells: int) -> None:
-    if cells > MAX_CELLS:
-        raise LfanError(f"{path} is over the limit of {MAX_CELLS:,} cells. Split it, or save it as CSV.")
-
-
-def _check_size(path: Path, unpacked_bytes: int) -> None:
-    if unpacked_bytes > MAX_TEXT_BYTES:
-        raise LfanError(f"{path} unpacks to more than the limit of {MAX_TEXT_BYTES >> 20} MiB. Split it.")
+def _check_size(path: Path, unpacked_bytes: int = 0, cells: int = 0) -> None:
+    if unpacked_bytes > MAX_TEXT_BYTES or cells > MAX_CELLS:
+        raise LfanError(
+            f"{path} unpacks to more than the limit of {MAX_TEXT_BYTES >> 20} MiB or {MAX_CELLS:,} cells. "
+            "Split it."
+        )
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 # Accepted names, in order of preference, as `column_name` spells them.
-ID_FIELDS = ("sentencename", "videoid", "imageid", "clipid")
+ID_FIELDS = ("videoid", "imageid", "clipid")
 PATH_FIELDS = ("path", "videopath", "filepath", "file", "filename", "video", "clip")
 # Beside a path, these are often the row's number rather than the video's id.
 LAST_RESORT_ID_FIELDS = ("id", "name", "videofilename", "videoname", "vid")
@@ -22,8 +22,6 @@ PREDICTION_FIELDS = (
 CAPTION_GROUPS = (
     ("caption", "captions"),
     ("sentence", "sentences", "description", "translation", "text"),
-    ("encap",),
-    ("chcap",),
     PREDICTION_FIELDS,
 )
 GLOSS_FIELDS = ("gloss", "glosses", "orth")
@@ -31,7 +29,7 @@ GLOSS_FIELDS = ("gloss", "glosses", "orth")
 OTHER_SPLIT_FIELDS = ("subset", "set", "partition", "datasplit", "splitname", "fold", "phase")
 PAIR_FIELDS = ("segment", "timestamp", "timestamps", "span", "interval")
 # With one of these, a row's times usually say where a clip was cut from its source.
-CUT_CLIP_FIELDS = ("clipid", "clip", "url", "videourl", "youtubeid", "ytid", "encap", "chcap")
+CUT_CLIP_FIELDS = ("clipid", "clip", "url", "videourl", "youtubeid", "ytid")
 
 _NUMBERED = re.compile(r"(.*?)[.#(]?([0-9]{1,4})\)?")
 _TIME = re.compile(
@@ -44,37 +42,34 @@ CaptionField = str | tuple[str, ...] | None
 
 
 @lru_cache(1024)  # a table's reader asks about the first cell of every row
-def column_name(header: str) -> str:
+def column_name(header: Any) -> str:
     """`Video ID`, `video_id` and `videoID` are one name."""
-    return re.sub(r"[\s_-]", "", header).lower()
+    return re.sub(r"[\s_-]", "", str(header)).lower()
 
 
 class Columns:
     """The roles of a row's keys. Each attribute lists keys as the file spells them, the best one first."""
 
     def __init__(self, keys: Iterable[Any], caption_field: CaptionField = None) -> None:
-        self.keys = {column_name(str(key)): key for key in keys}
-        is_phoenix = "orth" in self.keys  # its `video` is a pattern of frame files
+        self.keys = {column_name(key): key for key in keys}
         self.ids = self._among(ID_FIELDS)
-        self.paths = self._among(name for name in PATH_FIELDS if not (is_phoenix and name == "video"))
+        self.paths = self._among(PATH_FIELDS)
         self.last_resort_ids = self._among(LAST_RESORT_ID_FIELDS)
         self.glosses = self._among(GLOSS_FIELDS)
         self.split = self._among(["split"])
         self.other_splits = self._among(OTHER_SPLIT_FIELDS)
         self.cut_marks = self._among(CUT_CLIP_FIELDS)
-        self.is_msvd_corpus = {"videoid", "start", "end", "language", "description"} <= self.keys.keys()
 
         # Each entry is one kind of text, with its numbered columns: `Caption`, `Caption 2`.
         self.captions = self._caption_columns(caption_field)
         texts = self._among(name for group in CAPTION_GROUPS for name in group)
         self.unread_texts = [key for key in texts if not any(key in kind for kind in self.captions)]
 
-        # These corpora come as cut clips. In a file of glosses alone, start and end count frames.
-        untimed = self.is_msvd_corpus or is_phoenix or "sentencename" in self.keys or not self.captions
-        self.pair = [] if untimed else self._among(PAIR_FIELDS)
-        self.times = [] if untimed else self._start_and_end(in_frames=False)
-        self.frames = [] if untimed else self._start_and_end(in_frames=True)
-        self.have_spans = bool(self.pair or self.times or self.frames)
+        self.pair = self._among(PAIR_FIELDS)
+        self.times = self._start_and_end(in_frames=False)
+        self.frames = self._start_and_end(in_frames=True)
+        # In a file of glosses alone, start and end count frames.
+        self.have_spans = bool(self.captions and (self.pair or self.times or self.frames))
         kinds = [time for key in self.times if (time := _TIME.fullmatch(column_name(key)))]
         self.time_unit = 0.001 if any(time["milliseconds"] for time in kinds) else 1.0
         self.end_is_duration = any(time["duration"] for time in kinds)
@@ -82,13 +77,6 @@ class Columns:
     @property
     def are_enough(self) -> bool:
         return bool((self.ids or self.paths or self.last_resort_ids) and (self.captions or self.glosses))
-
-    def used(self) -> list[Any]:
-        """The keys that have a role, in the file's order."""
-        named = (self.ids, self.paths, self.last_resort_ids, self.split, self.other_splits, self.cut_marks)
-        spans = (self.pair, self.times, self.frames)
-        used = {key for keys in (*named, *spans, self.glosses, *self.captions) for key in keys}
-        return [key for key in self.keys.values() if key in used or self.is_msvd_corpus]
 
     def _among(self, names: Iterable[str]) -> list[Any]:
         return [self.keys[name] for name in names if name in self.keys]
@@ -100,9 +88,6 @@ class Columns:
         for group in (caption_field or (), *CAPTION_GROUPS):
             if kinds := [kind for name in group if (kind := self._with_numbered(name))]:
                 return kinds
-        if "videoid" in self.keys and "name" in self.keys and not self.glosses:  # WebVid
-            self.last_resort_ids.remove(self.keys["name"])
-            return [[self.keys["name"]]]
         return []
 
     def _with_numbered(self, name: str) -> list[Any]:

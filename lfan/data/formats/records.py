@@ -1,58 +1,87 @@
-"""Every caption file or folder, whatever its layout, as a flat list of records."""
+"""Every caption file or folder, whatever its format, as a flat list of records."""
 
 import logging
-import posixpath
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from lfan.data.formats.binary_tables import parquet_rows, workbook_rows
+from lfan.data.formats import FORMATS
+from lfan.data.formats.base import CaptionFormat
 from lfan.data.formats.columns import CaptionField
-from lfan.data.formats.json_layouts import json_lines_rows, json_rows
-from lfan.data.formats.pickled import pickled_rows
-from lfan.data.formats.rows import Annotations, Record, Rows, as_annotations, known_split, split_name
-from lfan.data.formats.sign_language import GFSLT_SUFFIXES, gfslt_rows
-from lfan.data.formats.subtitles import SUBTITLE_SUFFIXES, subtitle_rows
-from lfan.data.formats.text_layouts import text_rows
-from lfan.io.files import read_text
-from lfan.io.pickles import PICKLE_SUFFIXES, read_plain_pickle
+from lfan.data.formats.file import CaptionFile
+from lfan.data.formats.rows import Record, faults_at, known_split, split_name
 from lfan.runtime.errors import LfanError, some_of
 
 __all__ = ["Record", "as_prediction_list", "caption_files", "read_annotations", "read_records", "split_name"]
 
-# What a Hugging Face `videofolder` calls its captions. Their `file_name` is relative to the file itself.
-METADATA_NAMES = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
+Formats = Mapping[str, CaptionFormat]
 
 log = logging.getLogger(__name__)
 
 
-def read_records(path: Path, encoding: str = "utf-8", caption_field: CaptionField = None) -> list[Record]:
-    """`caption_field` names the one field to read captions from, such as VATEX's `chCap`."""
-    annotations = read_annotations(path, encoding, caption_field)
+@dataclass
+class Annotations:
+    records: list[Record]
+    format: str
+    notes: list[str]  # the choices that were made in reading them
+    doubts: list[str]
+
+
+def read_records(
+    path: Path,
+    encoding: str = "utf-8",
+    caption_field: CaptionField = None,
+    format: str | None = None,
+    *,
+    whole: bool = True,
+) -> list[Record]:
+    """`caption_field` names the field to read captions from. With `whole`, none may lack words."""
+    annotations = read_annotations(path, encoding, caption_field, format)
     for note in annotations.notes:
         log.info("%s: %s", path, note)
+    if whole:
+        require_whole(annotations.records)
     return annotations.records
 
 
-def read_annotations(path: Path, encoding: str = "utf-8", caption_field: CaptionField = None) -> Annotations:
-    if path.is_dir():
-        return _read_folder(path, encoding, caption_field)
-    annotations = as_annotations(_rows(path, encoding, caption_field), path, caption_field)
-    if path.name in METADATA_NAMES:
-        folder = path.absolute().parent.as_posix()
-        annotations.records = [
-            replace(record, path=record.path and posixpath.normpath(posixpath.join(folder, record.path)))
-            for record in annotations.records
-        ]
-    return annotations
+def read_annotations(
+    path: Path, encoding: str = "utf-8", caption_field: CaptionField = None, format: str | None = None
+) -> Annotations:
+    """Without the name of a `format`, each is asked whether the file is its own."""
+    formats = _formats(format)
+    if not path.is_dir():
+        return read_file(CaptionFile(path, encoding, caption_field), formats)
+    if not (paths := caption_files(path, format)):
+        raise LfanError(f"{path} is a folder with no captions that lfan knows. Name a file of captions.")
+    if twice := [str(name) for name, n in Counter(it.with_suffix("") for it in paths).items() if n > 1]:
+        raise LfanError(f"{path} has the same captions in two formats: {some_of(twice)}. Keep one of each.")
+    parts = [read_file(CaptionFile(each, encoding, caption_field), formats) for each in paths]
+    records = []
+    for each, part in zip(paths, parts, strict=True):
+        # A file below a folder such as `train` is in that split, unless its rows say otherwise.
+        split = next(filter(None, map(known_split, each.relative_to(path).parts)), None)
+        records += [replace(record, split=record.split or split) for record in part.records]
+    notes = dict.fromkeys(note for part in parts for note in part.notes)
+    return Annotations(records, parts[0].format, list(notes), [it for part in parts for it in part.doubts])
 
 
-def caption_files(folder: Path) -> list[Path]:
-    """The metadata files of a `videofolder`, or else the subtitle files below the folder."""
-    below = sorted(file for file in folder.rglob("*") if not file.name.startswith(".") and file.is_file())
-    metadata = [file for file in below if file.name in METADATA_NAMES]
-    return metadata or [file for file in below if file.suffix.lower() in SUBTITLE_SUFFIXES]
+def caption_files(folder: Path, format: str | None = None) -> list[Path]:
+    """The files that a folder stands for: those of one format, which must be `in_folders` or be named."""
+    below = sorted(path for path in folder.rglob("*") if not path.name.startswith(".") and path.is_file())
+    candidates = (each for each in _formats(format).values() if each.in_folders or format)
+    owned = ([path for path in below if each.owns(CaptionFile(path))] for each in candidates)
+    return next(filter(None, owned), [])
+
+
+def require_whole(records: Sequence[Record]) -> None:
+    """Scores against captions that have lost words would be wrong."""
+    if broken := [record for record in records if record.lacks_words]:
+        raise LfanError(
+            f"{broken[0].source} has lost rare words to its vocabulary, in {len(broken)} captions of "
+            f"{some_of(dict.fromkeys(record.video_id for record in broken), 3)}. It can only be trained on. "
+            "For validation, test and scoring, give the data set's original captions."
+        )
 
 
 def as_prediction_list(captions: Mapping[str, str]) -> list[dict[str, str]]:
@@ -60,41 +89,25 @@ def as_prediction_list(captions: Mapping[str, str]) -> list[dict[str, str]]:
     return [{"video_id": video_id, "caption": caption} for video_id, caption in captions.items()]
 
 
-def _rows(path: Path, encoding: str, caption_field: CaptionField) -> Rows:
-    suffix = path.suffix.lower()
-    if suffix in GFSLT_SUFFIXES:
-        return gfslt_rows(path)
-    if suffix in PICKLE_SUFFIXES:
-        return pickled_rows(read_plain_pickle(path), path)
-    if suffix in SUBTITLE_SUFFIXES:
-        return subtitle_rows(path, encoding)
-    if suffix == ".json":
-        return json_rows(path, encoding)
-    if suffix in (".jsonl", ".ndjson"):
-        return json_lines_rows(path, encoding)
-    if suffix in (".xlsx", ".xlsm"):
-        return workbook_rows(path, caption_field)
-    if suffix == ".parquet":
-        return parquet_rows(path, caption_field)
-    if suffix in (".xls", ".ods", ".numbers"):
-        raise LfanError(f"{path} is a kind of spreadsheet that lfan does not read. Save it as .xlsx or CSV.")
-    return text_rows(read_text(path, encoding), path, caption_field)
-
-
-def _read_folder(folder: Path, encoding: str, caption_field: CaptionField) -> Annotations:
-    """A file below a folder such as `train` is in that split, unless its rows say otherwise."""
-    if not (files := caption_files(folder)):
+def _formats(name: str | None) -> Formats:
+    """In the order in which they are asked."""
+    names = list(FORMATS)
+    if name and name not in names:
         raise LfanError(
-            f"{folder} is a folder with no subtitles and no metadata.csv. Name a file of captions."
+            f"There is no caption format {name!r}, only {', '.join(sorted(names))}. "
+            "Load your own with --plugin FILE."
         )
-    if twice := [
-        str(name) for name, count in Counter(file.with_suffix("") for file in files).items() if count > 1
-    ]:
-        raise LfanError(f"{folder} has the same captions in two formats: {some_of(twice)}. Keep one of each.")
-    whole = Annotations()
-    for file in files:
-        part = read_annotations(file, encoding, caption_field)
-        split = next(filter(None, map(known_split, file.relative_to(folder).parts)), None)
-        whole.records += [replace(record, split=record.split or split) for record in part.records]
-        whole.notes += [note for note in part.notes if note not in whole.notes]
-    return whole
+    return {each: FORMATS[each]() for each in ([name] if name else reversed(names))}
+
+
+def read_file(file: CaptionFile, formats: Formats | None = None) -> Annotations:
+    formats = formats or _formats(None)
+    name = next(name for name, each in formats.items() if len(formats) == 1 or each.owns(file))
+    with faults_at(file.path, lambda: f"as {name}"):
+        records = list(formats[name].read(file))
+    if not records:
+        raise LfanError(f"{file.path} holds no captions.")
+    source = str(file.path)
+    for record in records:
+        record.source = source
+    return Annotations(records, name, file.notes, file.doubts)

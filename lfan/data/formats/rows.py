@@ -1,12 +1,12 @@
-"""From rows of named fields, which every layout's reader yields, to records."""
+"""From rows of named fields, with the usual column names, to records."""
 
 import ast
 import json
 import re
 import unicodedata
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,8 @@ from lfan.data.formats.columns import CaptionField, Columns, column_name
 from lfan.data.formats.times import as_interval
 from lfan.data.ids import Interval, file_path, without_ending
 from lfan.runtime.errors import LfanError, some_of
+
+MAX_CAPTION_CHARACTERS = 20_000  # scoring takes memory that grows with the square of a length
 
 _SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -33,7 +35,7 @@ _DECIMAL_MARK = re.compile(r"(?<!:[0-9]{2})(?:,[0-9]+|\.[0-9]{3})$")
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
 _LIST_OF_QUOTED = re.compile(rf"\[\s*+(?:(?:{_QUOTED.pattern})\s*+,?\s*+)*+\]")
 
-Fields = Mapping[Any, Any]
+Row = dict[Any, Any]
 Rows = Iterable[tuple[str, Any]]  # each row's place in its file, such as `line 3`, and its fields
 
 
@@ -49,12 +51,33 @@ class Record:
     interval: Interval | None = None
     named_by_file: bool = False  # the row has no id for its video, so `video_id` is the file's stem
     source: str = field(default="", compare=False)  # the annotation file
+    lacks_words: bool = False  # the file keeps token ids, and has replaced rare words
+
+    def __post_init__(self) -> None:
+        check_length(self.caption, self.video_id)
+        self.caption = " ".join(self.caption.split())
 
 
-@dataclass
-class Annotations:
-    records: list[Record] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)  # the choices that were made in reading them
+def check_length(caption: str, owner: str) -> None:
+    if len(caption) > MAX_CAPTION_CHARACTERS:
+        raise LfanError(
+            f"A caption of {owner!r:.200} has {len(caption):,} characters, over the limit of "
+            f"{MAX_CAPTION_CHARACTERS:,}. Shorten it, or divide it among timed clips."
+        )
+
+
+@contextmanager
+def faults_at(path: Path, place: Callable[[], str]) -> Iterator[None]:
+    """Name the file and the place in any fault, so that a format may simply assume its layout."""
+    try:
+        yield
+    except LfanError as error:
+        if str(path) in str(error):
+            raise
+        raise LfanError(f"{path}, {place()}: {error}") from None
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        fault = f"{error} is missing" if isinstance(error, KeyError) else f"unexpected layout ({error})"
+        raise LfanError(f"{path}, {place()}: {fault:.200}. Mend the file, or save it as CSV.") from error
 
 
 def known_split(name: str) -> str | None:
@@ -65,27 +88,6 @@ def split_name(name: str, origin: str) -> str:
     if split := known_split(name):
         return split
     raise LfanError(f"{origin}: unknown split {name!r}. Use train, validation or test.")
-
-
-def as_annotations(rows: Rows, path: Path, caption_field: CaptionField = None) -> Annotations:
-    reader = _RowReader(str(path), caption_field)
-    records: list[Record] = []
-    for place, row in rows:
-        try:
-            records += reader.read(row)
-        except LfanError as error:
-            raise LfanError(f"{path}, {place}: {error}") from None
-    if not records:
-        raise LfanError(f"{path} holds no captions.")
-    if reader.cut_mark and not _has_a_file_with_two_spans(records):
-        records = [replace(record, interval=None) for record in records]
-        reader.note(
-            f"The times are ignored: each file has one span and {reader.cut_mark}, so the files seem to be "
-            "cut already. To have the spans cut out, keep only the video, start, end and caption."
-        )
-    elif reader.clip_ids:
-        records = [_named_by_file(record) if record.interval else record for record in records]
-    return Annotations(records, list(reader.notes))
 
 
 def _has_a_file_with_two_spans(records: Sequence[Record]) -> bool:
@@ -99,9 +101,12 @@ def _named_by_file(record: Record) -> Record:
     return replace(record, video_id=record.path.rpartition("/")[2], named_by_file=True)
 
 
-class _RowReader:
-    def __init__(self, source: str, caption_field: CaptionField) -> None:
-        self.source, self.caption_field = source, caption_field
+class RowReader:
+    """Give it each row of one file to `read`, then `finish`. Unless it is `timed`, times are ignored."""
+
+    def __init__(self, caption_field: CaptionField, timed: bool) -> None:
+        self.caption_field, self.timed = caption_field, timed
+        self.records: list[Record] = []
         self.chosen_field = caption_field if isinstance(caption_field, str) else None
         self.notes: dict[str, None] = {}
         self.cut_mark = ""  # why the rows' times may describe clips that are already cut
@@ -113,9 +118,9 @@ class _RowReader:
     def note(self, text: str) -> None:
         self.notes[text] = None
 
-    def read(self, row: Any) -> Iterator[Record]:
+    def read(self, row: Any) -> None:
         if not isinstance(row, dict):
-            raise LfanError("expected an object with a video_id and a caption.")
+            raise LfanError("expected a list of objects, each with a video_id and a caption.")
         columns = self._columns.get(keys := tuple(row)) or self._new_columns(keys)
         path = file_path(_text(row, columns.paths))
         stem, own_id = path.rpartition("/")[2], _text(row, columns.ids)
@@ -125,11 +130,6 @@ class _RowReader:
         if "error" in row and not columns.captions:
             self.note("The videos that `lfan caption` could not read are left out.")
             return
-        if columns.is_msvd_corpus:
-            language, *times = (_text(row, [columns.keys[name]]) for name in ("language", "start", "end"))
-            if language.lower() != "english":
-                return
-            video_id = video_id and "_".join([video_id, *times])
         if not video_id:
             raise LfanError("no video is named. Give a video_id or a path.")
         if _DESTROYED_ID.fullmatch(video_id):
@@ -143,12 +143,20 @@ class _RowReader:
         if _SURROGATE.search("".join([video_id, path, *captions, *glosses])):
             raise LfanError("an escape such as \\ud83d is half of a character. Remove or complete it.")
         split = self._split(row, columns)
-        interval = self._interval(row, columns, video_id, path) if columns.have_spans else None
+        interval = self._interval(row, columns, video_id, path) if self.timed and columns.have_spans else None
         by_file = bool(stem and not own_id)
         # A video with an empty list is reported like one with an empty caption.
         for caption in captions or [""]:
-            text = " ".join(caption.split())
-            yield Record(video_id, text, split, path or None, glosses, interval, by_file, self.source)
+            self.records.append(Record(video_id, caption, split, path or None, glosses, interval, by_file))
+
+    def finish(self) -> list[Record]:
+        if self.cut_mark and not _has_a_file_with_two_spans(self.records):
+            self.note(
+                f"The times are ignored: each file has one span and {self.cut_mark}, so the files seem to be "
+                "cut already. To have the spans cut out, keep only the video, start, end and caption."
+            )
+            return [replace(record, interval=None) for record in self.records]
+        return [_named_by_file(it) if self.clip_ids and it.interval else it for it in self.records]
 
     def _new_columns(self, keys: tuple[Any, ...]) -> Columns:
         columns = self._columns[keys] = Columns(keys, self.caption_field)
@@ -157,11 +165,11 @@ class _RowReader:
             self.note(
                 f"The captions are read from {some_of(read)}, not from {some_of(columns.unread_texts)}."
             )
-        elif len(read) > len(columns.captions) or "name" in map(column_name, read):
+        elif len(read) > len(columns.captions):
             self.note(f"The captions are read from {some_of(read)}.")
         return columns
 
-    def _captions(self, row: Fields, columns: Columns, glosses: Sequence[str]) -> list[str]:
+    def _captions(self, row: Row, columns: Columns, glosses: Sequence[str]) -> list[str]:
         if not columns.captions:
             if glosses and not self.chosen_field:  # an isolated sign has a gloss and nothing else
                 return [" ".join(glosses)]
@@ -189,9 +197,12 @@ class _RowReader:
         raise self._no_caption()
 
     def _no_caption(self) -> LfanError:
-        return LfanError(f"the {column_name(self.chosen_field or 'caption')} is missing or is not text.")
+        return LfanError(
+            f"the {self.chosen_field or 'caption'} is missing or is not text. Name its field with "
+            "--caption-field or data.caption_field."
+        )
 
-    def _split(self, row: Fields, columns: Columns) -> str | None:
+    def _split(self, row: Row, columns: Columns) -> str | None:
         if name := _text(row, columns.split):
             return split_name(name, "its split field")
         for key in columns.other_splits:
@@ -200,7 +211,7 @@ class _RowReader:
                 return split
         return None
 
-    def _interval(self, row: Fields, columns: Columns, video_id: str, path: str) -> Interval | None:
+    def _interval(self, row: Row, columns: Columns, video_id: str, path: str) -> Interval | None:
         interval = None
         if columns.times:
             start, end = (row[key] for key in columns.times)
@@ -256,7 +267,7 @@ def _unquoted(quoted: str) -> str:
         return quoted[1:-1]
 
 
-def _glosses(row: Fields, columns: Columns) -> tuple[str, ...]:
+def _glosses(row: Row, columns: Columns) -> tuple[str, ...]:
     labelled = next((row[key] for key in columns.glosses if row[key] is not None), "")
     glosses = labelled.split() if isinstance(labelled, str) else labelled
     if not isinstance(glosses, list) or not all(isinstance(gloss, str) for gloss in glosses):
@@ -264,7 +275,7 @@ def _glosses(row: Fields, columns: Columns) -> tuple[str, ...]:
     return tuple(glosses)
 
 
-def _text(row: Fields, keys: Sequence[Any]) -> str:
+def _text(row: Row, keys: Sequence[Any]) -> str:
     """The first of these fields that is filled in, or an empty string."""
     for key in keys:
         if (value := row[key]) is None:

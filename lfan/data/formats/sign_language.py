@@ -1,23 +1,44 @@
-"""The label files that are particular to sign language corpora."""
+"""The layouts of the sign language corpora, all of which come as cut clips."""
 
-from pathlib import Path
+from collections.abc import Iterable
 
-from lfan.data.formats.rows import Fields, Rows
+from lfan.data.formats.base import CaptionFormat, TableFormat
+from lfan.data.formats.file import CaptionFile
+from lfan.data.formats.rows import Record, Row
 from lfan.io.pickles import read_plain_pickle
-from lfan.runtime.errors import LfanError
-
-GFSLT_SUFFIXES = (".train", ".dev", ".test")
-CSL_DAILY_COLUMNS = {"name", "gloss", "char", "word"}
 
 
-def gfslt_rows(path: Path) -> Rows:
-    labels = read_plain_pickle(path, gzipped=True)
-    if not isinstance(labels, dict) or not all(isinstance(label, dict) for label in labels.values()):
-        raise LfanError(f"{path} must map each clip's name to its labels, as GFSLT-VLP's label files do.")
-    for name, label in labels.items():
-        yield repr(name), {"path": name, "text": label.get("text"), "gloss": label.get("gloss")}
+class Phoenix(TableFormat):
+    columns, timed = ("name", "video", "orth"), False
+
+    def convert(self, row: Row) -> Iterable[Row]:
+        yield {**row, "video": None}  # a pattern of frame files
 
 
-def csl_daily_row(row: Fields) -> Fields:
+class How2Sign(TableFormat):
+    columns, timed, quotes_in_tsv = ("SENTENCE_NAME",), False, False
+
+    def convert(self, row: Row) -> Iterable[Row]:
+        yield {**row, "video_id": row["SENTENCE_NAME"]}
+
+
+class CslDaily(TableFormat):
     """In `video_map.txt`, the sentence is the `char` column, with a space after each character."""
-    return {"caption": "".join(row["char"].split()), **row}
+
+    columns = ("name", "gloss", "char", "word")
+
+    def convert(self, row: Row) -> Iterable[Row]:
+        yield {"caption": "".join(row["char"].split()), **row}
+
+
+class Gfslt(CaptionFormat):
+    """GFSLT-VLP's gzipped pickles, which map each clip's name to its labels."""
+
+    def owns(self, file: CaptionFile) -> bool:
+        return file.suffix in (".train", ".dev", ".test")
+
+    def read(self, file: CaptionFile) -> Iterable[Record]:
+        return file.records(
+            (repr(name), {"path": name, "text": label.get("text"), "gloss": label.get("gloss")})
+            for name, label in read_plain_pickle(file.path, gzipped=True).items()
+        )

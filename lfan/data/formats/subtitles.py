@@ -4,11 +4,12 @@ import html
 import re
 from pathlib import Path
 
-from lfan.data.formats.rows import Rows
+from lfan.data.formats.base import CaptionFormat
+from lfan.data.formats.file import CaptionFile
+from lfan.data.formats.rows import Record, Rows
 from lfan.io.files import read_text, split_lines
 from lfan.runtime.errors import LfanError
 
-SUBTITLE_SUFFIXES = (".srt", ".vtt")
 MAX_CUE_CHARACTERS = 10_000  # the libraries' time grows with the square of a cue's length
 
 _TIMING_LINE = re.compile(r"[0-9][0-9:.,]*+\s*+-++>")
@@ -16,8 +17,18 @@ _TIMING_LINE = re.compile(r"[0-9][0-9:.,]*+\s*+-++>")
 Cue = tuple[float | str, float | str, str]  # start, end and text
 
 
-def subtitle_rows(path: Path, encoding: str) -> Rows:
-    is_srt = path.suffix.lower() == ".srt"
+class Subtitles(CaptionFormat):
+    in_folders = True
+
+    def owns(self, file: CaptionFile) -> bool:
+        return file.suffix in (".srt", ".vtt")
+
+    def read(self, file: CaptionFile) -> list[Record]:
+        return file.records(_cue_rows(file.path, file.encoding))
+
+
+def _cue_rows(path: Path, encoding: str) -> Rows:
+    is_srt = path.suffix.lower() != ".vtt"
     lines = [line.strip() for line in split_lines(read_text(path, encoding if is_srt else "utf-8").strip())]
     timings = length = 0
     for number, line in enumerate(lines, start=1):

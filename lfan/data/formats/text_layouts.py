@@ -1,55 +1,104 @@
-"""Captions in delimited tables, and in lines of an id and a caption."""
+"""Captions in lines of text with no header."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import ClassVar
 
-from lfan.data.formats.columns import CaptionField, Columns
-from lfan.data.formats.rows import Rows
-from lfan.data.formats.sign_language import CSL_DAILY_COLUMNS, csl_daily_row
-from lfan.data.formats.tables import read_table
-from lfan.io.files import numbered_lines
+from lfan.data.formats.base import CaptionFormat
+from lfan.data.formats.file import CaptionFile
+from lfan.data.formats.rows import Record, Row, Rows, check_length, faults_at
+from lfan.io.files import numbered_lines, read_text, split_lines
 from lfan.runtime.errors import LfanError
 
-# MSVD's AllVideoDescriptions.txt begins with such lines. An id such as #12 is not a comment.
-_COMMENT = re.compile("#+( |$)")
-# An id, two times and a caption. Charades-STA puts `##` before the caption.
-_TIMED_LINE = re.compile(
-    r"\s*+(\S++)\s++([0-9][0-9.,:]*+)\s++([0-9][0-9.,:]*+)(?:\s*+##|\s++(?=[^0-9]))(.*)", re.DOTALL
-)
-_UNI_SIGN = re.compile(r"sample: (.*?), (?:prediction|ground-truth):(.*)", re.DOTALL)
+# An id such as #12 is not a comment.
+_COMMENT = re.compile(r"#+( |\s*$)")
 # `sample: 12`, or a first word that holds a digit or is followed by a tab
 _LABEL = re.compile(r"\s*+(?:(?P<name>[^\s:=]++[:=]) ?\S+|[^\s0-9]*+[0-9]\S*+(?=\s+\S)|\S++(?=\t\S))")
 
 
-def text_rows(text: str, path: Path, caption_field: CaptionField) -> Rows:
-    def is_header(names: Collection[str]) -> bool:
-        return Columns(names, caption_field).are_enough
+class IdLines(CaptionFormat):
+    """An id, a tab or a space, and a caption. A line that could be read in another way is refused."""
 
-    if (table := read_table(text, path, is_header)) is not None:
-        return (
-            (f"line {number}", csl_daily_row(row) if row.keys() >= CSL_DAILY_COLUMNS else row)
-            for number, row in table
-        )
-    if path.suffix.lower() != ".txt":
-        raise no_header(path, caption_field, " Files of `id caption` lines need none, and must end in .txt.")
-    lines = [(number, line) for number, line in numbered_lines(text) if not _COMMENT.match(line.rstrip())]
-    if all(_TIMED_LINE.fullmatch(line) for _, line in lines) or any(
-        "##" in line and _TIMED_LINE.fullmatch(line) for _, line in lines
-    ):
-        return _matching_lines(lines, path, _TIMED_LINE, ("id", "start", "end", "caption"))
-    if _UNI_SIGN.fullmatch(lines[0][1]):
-        return _matching_lines(lines, path, _UNI_SIGN, ("id", "caption"))
-    return _id_caption_lines(lines, path, tabs="\t" in text)
+    def owns(self, file: CaptionFile) -> bool:
+        return file.suffix == ".txt"
+
+    def read(self, file: CaptionFile) -> Iterable[Record]:
+        tabs = "\t" in file.text
+        records = file.records(_lines(file), lambda line: [self._row(line, tabs)])
+        if len(records) > 1 and all(record.video_id.endswith(":") for record in records):
+            raise LfanError(f"its lines begin with labels such as {records[0].video_id!r}. Put ids there.")
+        if 2 * sum(record.video_id.isalpha() for record in records) > len(records):
+            file.doubts.append(
+                f"The ids look like words. If these are {len(records)} bare captions, score with --lines."
+            )
+        elif all(" " not in record.caption and record.caption[-1:].isdigit() for record in records):
+            file.doubts.append("The captions look like ids. If so, use the file as an id map.")
+        return records
+
+    def _row(self, line: str, tabs: bool) -> Row:
+        video_id, *rest = line.rstrip().split("\t") if tabs else line.split(maxsplit=1)
+        has_no_tab = tabs and not rest and " " in video_id.strip()
+        if has_no_tab or len(rest) > 1 or any(mark in video_id for mark in ',;"') or video_id.count("|") > 1:
+            raise LfanError(
+                f"expected an id, {'one tab' if tabs else 'a space'} and a caption. "
+                "A table needs a header row, such as video_id,caption."
+            )
+        return {"id": video_id, "caption": "".join(rest)}
 
 
-def no_header(path: Path, caption_field: CaptionField, more: str = "") -> LfanError:
-    column = caption_field if isinstance(caption_field, str) else "caption"
-    return LfanError(
-        f"{path} has no header that names a video column (video_id or path) and a caption column "
-        f"({column}). Add one, or name the caption's column with --caption-field or "
-        f"data.caption_field.{more}"
+class _PatternLines(CaptionFormat):
+    pattern: ClassVar[re.Pattern[str]]  # whose groups have the usual column names
+
+    def read(self, file: CaptionFile) -> Iterable[Record]:
+        return file.records(_lines(file), self._rows)
+
+    def _rows(self, line: str) -> Iterable[Row]:
+        if not (match := self.pattern.fullmatch(line)):
+            raise LfanError(f"expected {', '.join(self.pattern.groupindex)}, written as on other lines.")
+        yield match.groupdict()
+
+
+class Charades(_PatternLines):
+    """`id start end##caption`. If every line has times, a space may replace `##`."""
+
+    pattern = re.compile(
+        r"\s*+(?P<id>\S++)\s++(?P<start>[0-9][0-9.,:]*+)\s++(?P<end>[0-9][0-9.,:]*+)"
+        r"(?:\s*+##|\s++(?=[^0-9]))(?P<caption>.*)",
+        re.DOTALL,
     )
+
+    def owns(self, file: CaptionFile) -> bool:
+        marked = (line for _, line in _lines(file) if "##" in line) if "##" in file.text else ()
+        fits = self.pattern.fullmatch
+        return any(map(fits, marked)) or all(fits(line) for _, line in _lines(file))
+
+
+class UniSign(_PatternLines):
+    pattern = re.compile(r"sample: (?P<id>.*?), (?:prediction|ground-truth):(?P<caption>.*)", re.DOTALL)
+
+    def owns(self, file: CaptionFile) -> bool:
+        return bool(self.pattern.match(file.text.lstrip()))
+
+
+def _lines(file: CaptionFile) -> Rows:
+    return (
+        (f"line {number}", line) for number, line in numbered_lines(file.text) if not _COMMENT.match(line)
+    )
+
+
+def read_bare_lines(path: Path, encoding: str) -> list[str]:
+    """Captions that have no ids, and are paired by their order. An empty line is an empty caption."""
+    lines = split_lines(read_text(path, encoding))
+    with faults_at(path, lambda: "as bare lines"):
+        for number, line in enumerate(lines, start=1):
+            check_length(line, f"line {number}")
+    if label := shared_label(lines):
+        raise LfanError(
+            f"Every line of {path} begins with a label or an id, such as {label!r}, which would be scored as "
+            "words. Remove them, or leave out --lines and --reference-lines to pair the files by id."
+        )
+    return lines
 
 
 def shared_label(lines: Sequence[str]) -> str | None:
@@ -58,25 +107,3 @@ def shared_label(lines: Sequence[str]) -> str | None:
     if len(labels) < 2 or len(found := [label for label in labels if label]) < len(labels):
         return None
     return found[0][0].strip() if len({label["name"] for label in found}) == 1 else None
-
-
-def _matching_lines(
-    lines: list[tuple[int, str]], path: Path, layout: re.Pattern[str], names: Sequence[str]
-) -> Rows:
-    for number, line in lines:
-        if not (match := layout.fullmatch(line)):
-            raise LfanError(f"{path}, line {number}: expected {', '.join(names)}, written as on other lines.")
-        yield f"line {number}", dict(zip(names, match.groups(), strict=True))
-
-
-def _id_caption_lines(lines: list[tuple[int, str]], path: Path, tabs: bool) -> Rows:
-    """With no header to go by, a line that could be read in another way is refused."""
-    for number, line in lines:
-        video_id, *rest = line.rstrip().split("\t") if tabs else line.split(maxsplit=1)
-        has_no_tab = tabs and not rest and " " in video_id.strip()
-        if has_no_tab or len(rest) > 1 or any(mark in video_id for mark in ',;"') or video_id.count("|") > 1:
-            raise LfanError(
-                f"{path}, line {number}: expected an id, {'one tab' if tabs else 'a space'} and a caption. "
-                "A table needs a header row, such as video_id,caption."
-            )
-        yield f"line {number}", {"id": video_id, "caption": "".join(rest)}

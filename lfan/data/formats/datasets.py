@@ -1,0 +1,81 @@
+"""The layouts in which the captioning data sets are published."""
+
+from collections.abc import Iterable
+
+from lfan.data.formats.base import CaptionFormat, TableFormat
+from lfan.data.formats.file import CaptionFile, numbered
+from lfan.data.formats.general import usual_table
+from lfan.data.formats.rows import Record, Row
+from lfan.runtime.errors import LfanError
+
+
+class MsrVtt(CaptionFormat):
+    def owns(self, file: CaptionFile) -> bool:
+        return isinstance(file.content, dict) and "sentences" in file.content
+
+    def read(self, file: CaptionFile) -> Iterable[Record]:
+        splits = {video["video_id"]: video.get("split") for video in file.content.get("videos", [])}
+        rows = numbered(file.content["sentences"])
+        return file.records(rows, lambda row: [{**row, "split": splits.get(row["video_id"])}])
+
+
+class Coco(CaptionFormat):
+    def owns(self, file: CaptionFile) -> bool:
+        return isinstance(file.content, dict) and "annotations" in file.content
+
+    def read(self, file: CaptionFile) -> Iterable[Record]:
+        paths = {image["id"]: image.get("file_name") for image in file.content.get("images", [])}
+        rows = numbered(file.content["annotations"])
+        return file.records(rows, lambda row: [{**row, "path": paths.get(row["image_id"])}])
+
+
+class Msvd(TableFormat):
+    """The corpus CSV, of which the English rows are read. A clip is named after its place in its source."""
+
+    columns, timed = ("VideoID", "Start", "End", "Language", "Description"), False
+
+    def convert(self, row: Row) -> Iterable[Row]:
+        source, start, end, language = (str(row.get(name, "")).strip() for name in self.columns[:4])
+        if language.lower() == "english":
+            yield {**row, "VideoID": source and f"{source}_{start}_{end}"}
+
+
+class Vatex(TableFormat):
+    """English, unless `caption_field` is `chCap`."""
+
+    columns, timed = ("enCap",), False
+
+    def convert(self, row: Row) -> Iterable[Row]:
+        yield {"caption": row["enCap"], **row}
+
+
+class WebVid(TableFormat):
+    columns = ("videoid", "name")
+
+    def owns(self, file: CaptionFile) -> bool:
+        return super().owns(file) and usual_table(file) is None
+
+    def convert(self, row: Row) -> Iterable[Row]:
+        yield {"caption": row.pop("name"), **row}
+
+
+class ActivityNet(TableFormat):
+    columns = ("timestamps", "sentences")
+
+    def convert(self, row: Row) -> Iterable[Row]:
+        times, sentences = row.pop("timestamps"), row.pop("sentences")
+        if not (isinstance(times, list) and isinstance(sentences, list) and len(times) == len(sentences)):
+            raise LfanError("`timestamps` and `sentences` must be lists of the same length.")
+        for (start, end), sentence in zip(times, sentences, strict=True):
+            yield {**row, "start": start, "end": end, "sentence": sentence}
+
+
+class YouCook2(TableFormat):
+    columns = ("annotations",)
+
+    def owns(self, file: CaptionFile) -> bool:
+        return bool(file.objects) and super().owns(file) and usual_table(file) is None
+
+    def convert(self, row: Row) -> Iterable[Row]:
+        row.pop("video_url", None)  # which would suggest that the file is cut already
+        return [{**step, **row} for step in row.get("annotations", [])]  # a step's `id` is only its number

@@ -1,0 +1,50 @@
+"""A user's own captions, in any table or JSON that has the usual column names."""
+
+import posixpath
+from dataclasses import replace
+
+from lfan.data.formats.base import CaptionFormat
+from lfan.data.formats.columns import Columns
+from lfan.data.formats.file import BINARY_SUFFIXES, CaptionFile
+from lfan.data.formats.rows import Record, Rows
+from lfan.runtime.errors import LfanError
+
+
+def usual_table(file: CaptionFile) -> Rows | None:
+    return file.table(lambda names: Columns(names, file.caption_field).are_enough)
+
+
+class Table(CaptionFormat):
+    def owns(self, file: CaptionFile) -> bool:
+        """Any file but headerless text, so that one that no format knows gets this one's advice."""
+        return file.suffix != ".txt" or usual_table(file) is not None
+
+    def read(self, file: CaptionFile) -> list[Record]:
+        if file.suffix in (".xls", ".ods", ".numbers"):
+            raise LfanError("lfan does not read this kind of spreadsheet. Save it as .xlsx or CSV.")
+        if (rows := usual_table(file) if file.objects is None else file.objects) is not None:
+            return file.records(rows)
+        if file.suffix not in BINARY_SUFFIXES and not file.text.strip():  # which refuses what is not text
+            return []
+        column = file.caption_field if isinstance(file.caption_field, str) else "caption"
+        raise LfanError(
+            f"{file.path} has no header that names a video column (video_id or path) and a caption column "
+            f"({column}). Add one, or name the caption's column with --caption-field or data.caption_field. "
+            "Files of `id caption` lines need none, and must end in .txt."
+        )
+
+
+class VideoFolder(Table):
+    """Hugging Face's layout, in which a `file_name` is relative to the metadata file."""
+
+    in_folders = True
+
+    def owns(self, file: CaptionFile) -> bool:
+        return file.path.name in ("metadata.csv", "metadata.jsonl", "metadata.parquet")
+
+    def read(self, file: CaptionFile) -> list[Record]:
+        folder = file.path.absolute().parent.as_posix()
+        return [
+            replace(record, path=record.path and posixpath.normpath(posixpath.join(folder, record.path)))
+            for record in super().read(file)
+        ]
