@@ -17,9 +17,9 @@ SPECIAL_TOKENS = ("<pad>", "<start>", "<end>", "<unknown>")
 
 class TextConfig(Splitter):
     min_count: PositiveInt = 1  # rarer training tokens become <unknown>
-    max_tokens: PositiveInt = 26  # longer training captions are cut
+    max_tokens: PositiveInt = 26  # in a training caption
     skip_openings: tuple[str, ...] = ()  # don't train on captions that begin with these words
-    whole_captions: bool = False  # don't train on captions that would be cut, or that have an unknown token
+    whole_captions: bool = False  # don't train on captions that have an unknown token
     best_captions: PositiveInt | None = None  # train on those of each video that its others most agree with
     word_vectors: str | None = None  # a file, relative to LFAN_DATA, or a name such as glove.6B
 

@@ -9,7 +9,7 @@ from lfan.io.pickles import read_plain_pickle
 
 
 class Phoenix(TableFormat):
-    columns, timed = ("name", "video", "orth"), False
+    columns, timed = ("name", "orth"), False
 
     def convert(self, row: Row) -> Iterable[Row]:
         yield {**row, "video": None}  # a pattern of frame files
