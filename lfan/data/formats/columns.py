@@ -27,15 +27,8 @@ CAPTION_GROUPS = (
 GLOSS_FIELDS = ("gloss", "glosses", "orth")
 # Unlike `split`, these may also hold something else, such as a topic.
 OTHER_SPLIT_FIELDS = ("subset", "set", "partition", "datasplit", "splitname", "fold", "phase")
-PAIR_FIELDS = ("segment", "timestamp", "timestamps", "span", "interval")
-# With one of these, a row's times usually say where a clip was cut from its source.
-CUT_CLIP_FIELDS = ("clipid", "clip", "url", "videourl", "youtubeid", "ytid")
 
 _NUMBERED = re.compile(r"(.*?)[.#(]?([0-9]{1,4})\)?")
-_TIME = re.compile(
-    r"(?:t|time|clip|segment|frame)?(?:(?P<start>start|begin)|(?P<duration>duration)|end|stop)(?:time|timestamp|frame)?"
-    r"[(\[]?(?:s|secs?|seconds|(?P<milliseconds>ms|milliseconds))?[)\]]?"
-)
 
 # The one field to read captions from, or a group of names to try before the usual ones.
 CaptionField = str | tuple[str, ...] | None
@@ -52,55 +45,37 @@ class Columns:
 
     def __init__(self, keys: Iterable[Any], caption_field: CaptionField = None) -> None:
         self.keys = {column_name(key): key for key in keys}
-        self.ids = self._among(ID_FIELDS)
-        self.paths = self._among(PATH_FIELDS)
-        self.last_resort_ids = self._among(LAST_RESORT_ID_FIELDS)
-        self.glosses = self._among(GLOSS_FIELDS)
-        self.split = self._among(["split"])
-        self.other_splits = self._among(OTHER_SPLIT_FIELDS)
-        self.cut_marks = self._among(CUT_CLIP_FIELDS)
+        self.ids = self.among(ID_FIELDS)
+        self.paths = self.among(PATH_FIELDS)
+        self.last_resort_ids = self.among(LAST_RESORT_ID_FIELDS)
+        self.glosses = self.among(GLOSS_FIELDS)
+        self.split = self.among(["split"])
+        self.other_splits = self.among(OTHER_SPLIT_FIELDS)
 
         # Each entry is one kind of text, with its numbered columns: `Caption`, `Caption 2`.
         self.captions = self._caption_columns(caption_field)
-        texts = self._among(name for group in CAPTION_GROUPS for name in group)
+        texts = self.among(name for group in CAPTION_GROUPS for name in group)
         self.unread_texts = [key for key in texts if not any(key in kind for kind in self.captions)]
-
-        self.pair = self._among(PAIR_FIELDS)
-        self.times = self._start_and_end(in_frames=False)
-        self.frames = self._start_and_end(in_frames=True)
-        # In a file of glosses alone, start and end count frames.
-        self.have_spans = bool(self.captions and (self.pair or self.times or self.frames))
-        kinds = [time for key in self.times if (time := _TIME.fullmatch(column_name(key)))]
-        self.time_unit = 0.001 if any(time["milliseconds"] for time in kinds) else 1.0
-        self.end_is_duration = any(time["duration"] for time in kinds)
 
     @property
     def are_enough(self) -> bool:
         return bool((self.ids or self.paths or self.last_resort_ids) and (self.captions or self.glosses))
 
-    def _among(self, names: Iterable[str]) -> list[Any]:
+    def among(self, names: Iterable[str]) -> list[Any]:
         return [self.keys[name] for name in names if name in self.keys]
 
     def _caption_columns(self, caption_field: CaptionField) -> list[list[Any]]:
         if isinstance(caption_field, str) and caption_field:
             name = column_name(caption_field)
-            return [kind] if (kind := self._among([name]) or self._with_numbered(name)) else []
+            return [kind] if (kind := self.among([name]) or self._with_numbered(name)) else []
         for group in (caption_field or (), *CAPTION_GROUPS):
             if kinds := [kind for name in group if (kind := self._with_numbered(name))]:
                 return kinds
         return []
 
     def _with_numbered(self, name: str) -> list[Any]:
-        return self._among([name]) + [
+        return self.among([name]) + [
             key
             for other, key in self.keys.items()
             if (found := _NUMBERED.fullmatch(other)) and found[1] == name
         ]
-
-    def _start_and_end(self, in_frames: bool) -> list[Any]:
-        first: dict[str, Any] = {}
-        for name, key in self.keys.items():
-            if (time := _TIME.fullmatch(name)) and ("frame" in name) == in_frames:
-                first.setdefault("start" if time["start"] else "duration" if time["duration"] else "end", key)
-        end = first.get("end", first.get("duration"))
-        return [first["start"], end] if "start" in first and end else []

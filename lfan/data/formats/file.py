@@ -75,7 +75,7 @@ class CaptionFile:
                 for each in convert(row) if convert else [row]:
                     reader.read(each)
         records = reader.finish()
-        self.notes += reader.notes
+        self.notes += sorted(reader.notes)
         return records
 
     @cached_property

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from lfan.data.formats.columns import CaptionField, Columns, column_name
-from lfan.data.formats.times import as_interval
+from lfan.data.formats.times import SpanReader
 from lfan.data.ids import Interval, file_path, without_ending
 from lfan.runtime.errors import LfanError, some_of
 
@@ -31,7 +31,6 @@ _DESTROYED_ID = re.compile(
     r"#(NAME\?|REF!|VALUE!|DIV/0!|NUM!|N/A|ERROR!)|Err:5[0-9]{2}|[0-9]([.,][0-9]+)?E\+[0-9]{2,3}"
     r"|[0-9]{4}-[0-9]{2}-[0-9]{2} 00:00:00"
 )
-_DECIMAL_MARK = re.compile(r"(?<!:[0-9]{2})(?:,[0-9]+|\.[0-9]{3})$")
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
 _LIST_OF_QUOTED = re.compile(rf"\[\s*+(?:(?:{_QUOTED.pattern})\s*+,?\s*+)*+\]")
 
@@ -90,17 +89,6 @@ def split_name(name: str, origin: str) -> str:
     raise LfanError(f"{origin}: unknown split {name!r}. Use train, validation or test.")
 
 
-def _has_a_file_with_two_spans(records: Sequence[Record]) -> bool:
-    spans = {(record.path or record.video_id, record.interval) for record in records if record.interval}
-    return len(spans) > len({file for file, _ in spans})
-
-
-def _named_by_file(record: Record) -> Record:
-    if record.path is None:
-        return record
-    return replace(record, video_id=record.path.rpartition("/")[2], named_by_file=True)
-
-
 class RowReader:
     """Give it each row of one file to `read`, then `finish`. Unless it is `timed`, times are ignored."""
 
@@ -108,27 +96,22 @@ class RowReader:
         self.caption_field, self.timed = caption_field, timed
         self.records: list[Record] = []
         self.chosen_field = caption_field if isinstance(caption_field, str) else None
-        self.notes: dict[str, None] = {}
+        self.notes: set[str] = set()
         self.cut_mark = ""  # why the rows' times may describe clips that are already cut
         self.clip_ids = False  # whether timed rows have ids for their spans, and none for their files
-        self._columns: dict[tuple[Any, ...], Columns] = {}
-        self._frames: dict[str, list[Any]] = {}
-        self._marked: dict[str, str] = {}  # a time for each decimal mark seen
-
-    def note(self, text: str) -> None:
-        self.notes[text] = None
+        self._layouts: dict[tuple[Any, ...], tuple[Columns, SpanReader]] = {}
 
     def read(self, row: Any) -> None:
         if not isinstance(row, dict):
             raise LfanError("expected a list of objects, each with a video_id and a caption.")
-        columns = self._columns.get(keys := tuple(row)) or self._new_columns(keys)
+        columns, spans = self._layouts.get(keys := tuple(row)) or self._new_layout(keys)
         path = file_path(_text(row, columns.paths))
         stem, own_id = path.rpartition("/")[2], _text(row, columns.ids)
         video_id = own_id or stem or _text(row, columns.last_resort_ids)
         if not video_id and not any(row.values()):
             return
         if "error" in row and not columns.captions:
-            self.note("The videos that `lfan caption` could not read are left out.")
+            self.notes.add("The videos that `lfan caption` could not read are left out.")
             return
         if not video_id:
             raise LfanError("no video is named. Give a video_id or a path.")
@@ -143,31 +126,37 @@ class RowReader:
         if _SURROGATE.search("".join([video_id, path, *captions, *glosses])):
             raise LfanError("an escape such as \\ud83d is half of a character. Remove or complete it.")
         split = self._split(row, columns)
-        interval = self._interval(row, columns, video_id, path) if self.timed and columns.have_spans else None
+        # In a file of glosses alone, start and end count frames.
+        interval = spans.read(row, path or video_id) if self.timed and columns.captions else None
+        if interval:
+            self.clip_ids |= [column_name(key) for key in columns.ids] == ["clipid"]
+            self.cut_mark = self.cut_mark or spans.cut_mark(video_id, path, interval)
         by_file = bool(stem and not own_id)
         # A video with an empty list is reported like one with an empty caption.
         for caption in captions or [""]:
             self.records.append(Record(video_id, caption, split, path or None, glosses, interval, by_file))
 
     def finish(self) -> list[Record]:
-        if self.cut_mark and not _has_a_file_with_two_spans(self.records):
-            self.note(
+        spans = {(it.path or it.video_id, it.interval) for it in self.records if it.interval}
+        if self.cut_mark and len(spans) == len({file for file, _ in spans}):
+            self.notes.add(
                 f"The times are ignored: each file has one span and {self.cut_mark}, so the files seem to be "
                 "cut already. To have the spans cut out, keep only the video, start, end and caption."
             )
             return [replace(record, interval=None) for record in self.records]
-        return [_named_by_file(it) if self.clip_ids and it.interval else it for it in self.records]
+        for record in self.records if self.clip_ids else ():
+            if record.interval and record.path:
+                record.video_id, record.named_by_file = record.path.rpartition("/")[2], True
+        return self.records
 
-    def _new_columns(self, keys: tuple[Any, ...]) -> Columns:
-        columns = self._columns[keys] = Columns(keys, self.caption_field)
+    def _new_layout(self, keys: tuple[Any, ...]) -> tuple[Columns, SpanReader]:
+        columns = Columns(keys, self.caption_field)
         read = [str(key) for kind in columns.captions for key in kind]
-        if columns.unread_texts and not self.chosen_field:
-            self.note(
-                f"The captions are read from {some_of(read)}, not from {some_of(columns.unread_texts)}."
-            )
-        elif len(read) > len(columns.captions):
-            self.note(f"The captions are read from {some_of(read)}.")
-        return columns
+        unread = [] if self.chosen_field else columns.unread_texts
+        if unread or len(read) > len(columns.captions):
+            others = f", not from {some_of(unread)}" if unread else ""
+            self.notes.add(f"The captions are read from {some_of(read)}{others}.")
+        return self._layouts.setdefault(keys, (columns, SpanReader(columns)))
 
     def _captions(self, row: Row, columns: Columns, glosses: Sequence[str]) -> list[str]:
         if not columns.captions:
@@ -190,7 +179,7 @@ class RowReader:
         if isinstance(value, str):
             if "[" not in value or not _LIST_OF_QUOTED.fullmatch(value.strip()):
                 return [value]
-            self.note("Cells that spell out a list, as pandas writes one, are read as several captions.")
+            self.notes.add("Cells that spell out a list, as pandas writes one, are read as several captions.")
             return [_unquoted(quoted) for quoted in _QUOTED.findall(value)]
         if isinstance(value, list) and all(isinstance(caption, str) for caption in value):
             return value
@@ -207,54 +196,9 @@ class RowReader:
             return split_name(name, "its split field")
         for key in columns.other_splits:
             if isinstance(row[key], str) and (split := known_split(row[key])):
-                self.note(f"The splits are read from {key!r}.")
+                self.notes.add(f"The splits are read from {key!r}.")
                 return split
         return None
-
-    def _interval(self, row: Row, columns: Columns, video_id: str, path: str) -> Interval | None:
-        interval = None
-        if columns.times:
-            start, end = (row[key] for key in columns.times)
-            interval = as_interval(start, end, columns.time_unit, columns.end_is_duration)
-            self._check_decimal_marks(str(start), str(end))
-        elif pair := next(filter(None, (_pair(row[key]) for key in columns.pair)), None):
-            interval = as_interval(*pair)
-        elif columns.frames:
-            frames = [row[key] for key in columns.frames]
-            if self._frames.setdefault(path or video_id, frames) != frames:
-                raise LfanError(
-                    f"{video_id!r} has several spans, counted in frames. Give `start` and `end` in seconds."
-                )
-        if interval:
-            self.clip_ids |= [column_name(key) for key in columns.ids] == ["clipid"]
-            self.cut_mark = self.cut_mark or _cut_mark(columns, video_id, path, interval)
-        return interval
-
-    def _check_decimal_marks(self, *times: str) -> None:
-        """Beside 2,5 the number 1.200 may be 1200."""
-        self._marked |= {found[0][0]: time for time in times if (found := _DECIMAL_MARK.search(time))}
-        if len(self._marked) > 1:
-            raise LfanError(
-                f"the times {some_of(self._marked.values())} have different decimal marks. Use one, and "
-                "leave thousands unmarked."
-            )
-
-
-def _cut_mark(columns: Columns, video_id: str, path: str, interval: Interval) -> str:
-    if columns.cut_marks:
-        return f"a {columns.cut_marks[0]!r}"
-    if path and not f"/{path}".endswith(f"/{video_id}"):
-        return "a name other than its id"
-    if re.search(r"[_-]0*{}[_-]0*{}$".format(*map(int, interval)), video_id):
-        return "those times in its name"
-    return ""
-
-
-def _pair(value: Any) -> Sequence[Any] | None:
-    """A start and an end in one field. Anything else there, such as a date, is not a span."""
-    if isinstance(value, str) and value.startswith(("[", "(")):
-        value = value.strip("[]()").replace(",", " ").split()
-    return value if isinstance(value, list | tuple) and len(value) == 2 else None
 
 
 def _unquoted(quoted: str) -> str:

@@ -1,21 +1,80 @@
-"""The start and end of a timed caption, in seconds."""
+"""The span that a row gives, in seconds."""
 
 import re
 import unicodedata
 from typing import Any
 
+from lfan.data.formats.columns import Columns, column_name
 from lfan.data.ids import Interval
-from lfan.runtime.errors import LfanError
+from lfan.runtime.errors import LfanError, some_of
 
+PAIR_FIELDS = ("segment", "timestamp", "timestamps", "span", "interval")
+# With one of these, a row's times usually say where a clip was cut from its source.
+CUT_CLIP_FIELDS = ("clipid", "clip", "url", "videourl", "youtubeid", "ytid")
 MAX_SECONDS = 1e7  # about four months; a larger number is a date or is not in seconds
 
+_TIME_FIELD = re.compile(
+    r"(?:t|time|clip|segment|frame)?(?:(?P<start>start|begin)|(?P<duration>duration)|end|stop)"
+    r"(?:time|timestamp|frame)?[(\[]?(?:s|secs?|seconds|(?P<milliseconds>ms|milliseconds))?[)\]]?"
+)
+_DECIMAL_MARK = re.compile(r"(?<!:[0-9]{2})(?:,[0-9]+|\.[0-9]{3})$")
 _DATE = re.compile(r"\s*[0-9]{1,4}([-/])[0-9]{1,2}\1[0-9]{1,4}")
 _CLOCK = re.compile(r"(?:([0-9]{1,4}):)?([0-9]{1,4}):([0-5]?[0-9](?:[.,][0-9]+)?)")
 # A comma before exactly three digits may separate thousands, so it is not taken for a decimal comma.
 _NUMBER = re.compile(r"([-+]?(?:[0-9]+(?:\.[0-9]*|,(?![0-9]{3}\b)[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?) ?s?")
 
 
-def as_interval(start: Any, end: Any, unit: float = 1.0, end_is_duration: bool = False) -> Interval | None:
+class SpanReader:
+    """For the rows of one file that have these columns."""
+
+    def __init__(self, columns: Columns) -> None:
+        self.pairs, self.cut_marks = columns.among(PAIR_FIELDS), columns.among(CUT_CLIP_FIELDS)
+        self.times, self.frames = (_start_and_end(columns, in_frames) for in_frames in (False, True))
+        self._frames_of: dict[str, list[Any]] = {}
+        self._marked: dict[str, str] = {}  # a time for each decimal mark seen
+        kinds = [time for key in self.times if (time := _TIME_FIELD.fullmatch(column_name(key)))]
+        self._unit = 0.001 if any(time["milliseconds"] for time in kinds) else 1.0
+        self._is_duration = any(time["duration"] for time in kinds)
+
+    def read(self, row: dict[Any, Any], video: str) -> Interval | None:
+        if self.times:
+            times = [str(row[key]) for key in self.times]
+            self._marked |= {found[0][0]: time for time in times if (found := _DECIMAL_MARK.search(time))}
+            if len(self._marked) > 1:  # beside 2,5 the number 1.200 may be 1200
+                raise LfanError(
+                    f"the times {some_of(self._marked.values())} have different decimal marks. Use one, and "
+                    "leave thousands unmarked."
+                )
+            return _interval(row[self.times[0]], row[self.times[1]], self._unit, self._is_duration)
+        for key in self.pairs:
+            if isinstance(pair := row[key], str) and pair.startswith(("[", "(")):
+                pair = pair.strip("[]()").replace(",", " ").split()
+            if isinstance(pair, list | tuple) and len(pair) == 2:  # anything else, such as a date, is no span
+                return _interval(*pair)
+        if self.frames and self._frames_of.setdefault(video, at := [row[key] for key in self.frames]) != at:
+            raise LfanError(f"{video!r} has several spans, in frames. Give `start` and `end` in seconds.")
+        return None
+
+    def cut_mark(self, video_id: str, path: str, interval: Interval) -> str:
+        """Any sign that the row's file is cut already."""
+        if self.cut_marks:
+            return f"a {self.cut_marks[0]!r}"
+        if path and not f"/{path}".endswith(f"/{video_id}"):
+            return "a name other than its id"
+        in_name = re.search(r"[_-]0*{}[_-]0*{}$".format(*map(int, interval)), video_id)
+        return "those times in its name" if in_name else ""
+
+
+def _start_and_end(columns: Columns, in_frames: bool) -> list[Any]:
+    first: dict[str, Any] = {}
+    for name, key in columns.keys.items():
+        if (time := _TIME_FIELD.fullmatch(name)) and ("frame" in name) == in_frames:
+            first.setdefault("start" if time["start"] else "duration" if time["duration"] else "end", key)
+    end = first.get("end", first.get("duration"))
+    return [first["start"], end] if "start" in first and end else []
+
+
+def _interval(start: Any, end: Any, unit: float = 1.0, end_is_duration: bool = False) -> Interval | None:
     """Rounded to milliseconds, or None if there are no times. Plain numbers count `unit` seconds."""
     if _DATE.match(str(start)):  # when the caption was written
         return None
