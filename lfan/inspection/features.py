@@ -18,7 +18,8 @@ MAX_LISTED_FAULTS = 10
 
 def describe_store(path: Path) -> dict[str, Any]:
     """A damaged stream is a problem, and the others are still described."""
-    store, streams, problems = Store(path), {}, []
+    store, streams = Store(path), {}
+    problems: list[str] = []
     held: list[set[tuple[str, str]]] = []  # for each stream, its ids with their newest fingerprints
     shared: set[str] = set()
     for name in store.streams():

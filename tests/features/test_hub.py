@@ -83,8 +83,11 @@ class Handler(BaseHTTPRequestHandler):
 def hub(monkeypatch, tmp_path):
     """`repos` has each model's folders by commit, the last being `main`."""
 
+    transformers_client = transformers.utils.hub.hf_api()  # it keeps the address that it was made with
+
     def use(port):
         monkeypatch.setattr(constants, "ENDPOINT", address := f"http://127.0.0.1:{port}")
+        monkeypatch.setattr(transformers_client, "endpoint", address)
         template = address + "/{repo_id}/resolve/{revision}/{filename}"
         monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
 
