@@ -25,7 +25,7 @@ from lfan.runs.saved_model import WEIGHTS
 from lfan.runtime.errors import LfanError, some_of
 from lfan.sign.instances import Frames, Method, collect, read_spans, usual_method
 from lfan.sign.picture import check_picture, draw_density
-from lfan.sign.ratio import density_ratios, neighbour_accuracy
+from lfan.sign.ratio import ratios_and_accuracy
 from lfan.training.objectives.gloss_ctc import GlossHead
 
 HELD_OUT = ("validation", "test")
@@ -86,10 +86,10 @@ def density(
 
     method = instances or usual_method(clips)
     vectors, glosses = collect(clips, frames_of, method, gloss_ids)
-    ratios = density_ratios(vectors, glosses)
+    ratios, accuracy = ratios_and_accuracy(vectors, glosses)
     if picture:
         draw_density(Path(picture), vectors, glosses, ratios)
-    rank, accuracy = effective_rank(torch.from_numpy(vectors)), neighbour_accuracy(vectors, glosses)
+    rank = effective_rank(torch.from_numpy(vectors))
     return Density(fmean(ratios.values()), ratios, len(glosses), method, rank, accuracy)
 
 

@@ -6,7 +6,7 @@ import shlex
 import shutil
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -61,72 +61,55 @@ class Jobs:
             raise LfanError(f"--jobs is {at_once}, and must be at least 1.")
         self.folder, self.at_once = folder.absolute(), at_once or 1
         self.slurm = _slurm_executor(self.folder, at_once, slurm) if slurm else None
-        self.running: dict[Job, Cell] = {}
 
     def train(self, cells: Sequence[Cell], meteor: bool) -> dict[Path, str]:
         """Returns the reason for each run that failed."""
         if not cells:
             return {}
-        failed = {}
-        ended = self._on_slurm(self.slurm, cells, meteor) if self.slurm else self._here(cells, meteor)
+
+        def submit(executor: submitit.Executor, cell: Cell) -> None:
+            job = executor.submit(Training(), cell.experiment.plain(), cell.run, meteor, self.folder)
+            running[job] = cell, executor
+
+        running: dict[Job, tuple[Cell, submitit.Executor]] = {}
+        if self.slurm:
+            try:
+                with self.slurm.batch():
+                    for cell in cells:
+                        submit(self.slurm, cell)
+            except (FailedJobError, FailedSubmissionError) as error:
+                raise LfanError(f"Slurm refused the jobs ({error}). Check the --slurm settings.") from error
+            watcher = QueueWatcher()
+            for job in running:
+                job.watcher = watcher
+        # submitit starts a local job at once, so their queue is kept here.
+        waiting, failed = [] if self.slurm else list(cells), {}
+        slots = min(self.at_once, len(waiting))
+        log.info("Training %d runs as jobs. Their logs are in %s.", len(cells), self.folder)
         try:
-            for number, (cell, reason) in enumerate(ended, start=1):
+            for slot in range(slots):
+                submit(_local_executor(self.folder, slot, slots), waiting.pop(0))
+            for number in range(1, len(cells) + 1):
+                while not (ended := [job for job in running if job.done()]):
+                    time.sleep(SECONDS_BETWEEN_LOOKS)
+                cell, executor = running.pop(ended[0])
                 log.info("Job %d of %d has ended: %s", number, len(cells), cell.label)
-                if reason:
+                if reason := self._failure(ended[0]):
                     failed[cell.run] = reason
+                if waiting:
+                    submit(executor, waiting.pop(0))
         finally:
-            for job in self.running:  # after an interrupt
+            for job in running:  # after an interrupt
                 job.cancel(check=False)
         return failed
 
-    def _on_slurm(
-        self, executor: submitit.Executor, cells: Sequence[Cell], meteor: bool
-    ) -> Iterator[tuple[Cell, str | None]]:
+    def _failure(self, job: Job) -> str | None:
         try:
-            with executor.batch():
-                jobs = [self._submit(executor, cell, meteor) for cell in cells]
-        except (FailedJobError, FailedSubmissionError) as error:
-            raise LfanError(f"Slurm refused the jobs ({error}). Check the --slurm settings.") from error
-        self.running, watcher = dict(zip(jobs, cells, strict=True)), QueueWatcher()
-        for job in jobs:
-            job.watcher = watcher
-        log.info(
-            "Slurm has %d jobs, from %s on. Their logs are in %s.", len(jobs), jobs[0].job_id, self.folder
-        )
-        while self.running:
-            yield self._outcome(self._next_to_end())
-
-    def _here(self, cells: Sequence[Cell], meteor: bool) -> Iterator[tuple[Cell, str | None]]:
-        """submitit starts a local job at once, so the queue is kept here."""
-        at_once, waiting = min(self.at_once, len(cells)), list(cells)
-        free = [_local_executor(self.folder, slot, at_once) for slot in range(at_once)]
-        executors: dict[Job, submitit.Executor] = {}
-        log.info("Training %d runs, %d at once. Their logs are in %s.", len(cells), at_once, self.folder)
-        while waiting or self.running:
-            while waiting and free:
-                cell, executor = waiting.pop(0), free.pop()
-                job = self._submit(executor, cell, meteor)
-                self.running[job], executors[job] = cell, executor
-            job = self._next_to_end()
-            free.append(executors.pop(job))
-            yield self._outcome(job)
-
-    def _submit(self, executor: submitit.Executor, cell: Cell, meteor: bool) -> Job:
-        return executor.submit(Training(), cell.experiment.plain(), cell.run, meteor, self.folder)
-
-    def _next_to_end(self) -> Job:
-        while not (ended := [job for job in self.running if job.done()]):
-            time.sleep(SECONDS_BETWEEN_LOOKS)
-        return ended[0]
-
-    def _outcome(self, job: Job) -> tuple[Cell, str | None]:
-        cell = self.running.pop(job)
-        try:
-            return cell, job.result()
+            return job.result()
         except UncompletedJobError:
             cause = f"as {job.state}" if self.slurm else "perhaps for lack of memory"
             log_file = f" See {job.paths.stdout}." if job.paths.stdout.exists() else ""
-            return cell, f"Its job ended early, {cause}. Run the sweep again to resume it.{log_file}"
+            return f"Its job ended early, {cause}. Run the sweep again to resume it.{log_file}"
 
 
 def _slurm_executor(folder: Path, at_once: int | None, typed: Sequence[str]) -> submitit.Executor:

@@ -42,7 +42,6 @@ def test_the_unfinished_run_resumes_to_the_losses_of_the_whole_one(whole):
 def test_the_sweep_is_reported_and_a_rerun_trains_nothing():
     table, runs = Path("sweep/table.md").read_text(), sorted(Path("sweep/runs").iterdir())
     assert "short" in lfan.report("sweep", ["data.store=store"]).read_text(encoding="utf-8")
-    assert (
-        lfan.sweep("sweep.yaml", out="sweep", meteor=False).table.markdown().split("\n\n")[0] + "\n" == table
-    )
+    rerun = lfan.sweep("sweep.yaml", out="sweep", meteor=False).table
+    assert rerun.markdown() == f"{table}\n{rerun.verdicts[0]}\n"
     assert sorted(Path("sweep/runs").iterdir()) == runs

@@ -32,13 +32,13 @@ def test_the_ratio_equals_its_definition(monkeypatch):
     expected = {
         g: 100 * mean_distance(g, g) / np.mean([mean_distance(g, h) for h in "abcd" if h != g]) for g in "abc"
     }
-    assert ratio.density_ratios(points, glosses) == pytest.approx(expected)
+    assert ratio.ratios_and_accuracy(points, glosses)[0] == pytest.approx(expected)
 
 
 def test_gloss_accuracy_asks_each_instance_that_has_a_fellow(monkeypatch):
     monkeypatch.setattr(ratio, "BLOCK_ROWS", 2)
     points = np.array([[0.0], [1], [5], [9], [9.5]])
-    assert ratio.neighbour_accuracy(points, [*"aabbc"]) == 50  # one b is nearest to an a, the other to c
+    assert ratio.ratios_and_accuracy(points, [*"aabbc"])[1] == 50  # one b is nearest to an a, the other to c
 
 
 @pytest.mark.parametrize("directions", [1, 2, 5])
