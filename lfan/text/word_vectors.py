@@ -100,7 +100,7 @@ def _read(path: Path, words: Collection[str], width: int) -> Any:
 
 
 def _lines_of(words: Collection[str], lines: Iterable[bytes], header: Any, width: int) -> bytes:
-    wanted, kept, count = {word.encode() for word in words}, {}, 0
+    wanted, kept, count = {word.encode() for word in words}, dict[bytes, bytes](), 0
     for count, line in enumerate(filter(None, map(bytes.rstrip, lines)), start=1):
         if (numbers := line.count(b" ")) < width:  # gensim would stretch a lone number to a vector
             raise ValueError(f"vector {count} has fewer than {width} numbers")
