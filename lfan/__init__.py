@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from lfan.features.pipeline import extract
     from lfan.finetuning.pipeline import finetune
     from lfan.inference.captioner import Captioner
+    from lfan.inference.library.job import caption_library
     from lfan.inference.results import Alternative, CaptionResult
     from lfan.inference.subtitles import Segment, to_srt, to_vtt
     from lfan.inspection import inspect
@@ -36,6 +37,7 @@ __all__ = [
     "LfanError",
     "Segment",
     "VideoError",
+    "caption_library",
     "compare",
     "density",
     "evaluate",
@@ -60,6 +62,7 @@ _HOMES = {
     "Captioner": "lfan.inference.captioner",
     "Segment": "lfan.inference.subtitles",
     "VideoError": "lfan.video.reader",
+    "caption_library": "lfan.inference.library.job",
     "compare": "lfan.metrics.comparison",
     "density": "lfan.sign.pipeline",
     "evaluate": "lfan.evaluation.command",
@@ -82,6 +85,6 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'lfan' has no attribute {name!r}")
-    if name in ("Captioner", "extract", "serve"):
+    if name in ("Captioner", "caption_library", "extract", "serve"):
         let_idle_threads_sleep()
     return getattr(import_module(_HOMES[name]), name)

@@ -1,8 +1,8 @@
 """`lfan caption`, in each of its formats."""
 
 import json
+import re
 from collections.abc import Mapping
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -12,14 +12,11 @@ from typer import Option
 import lfan
 from lfan.cli.options import Device, Model, Plugins, Prompt, Set, Videos, videos_and_overrides
 from lfan.cli.output import print_json
-from lfan.inference.library.job import Job
+from lfan.inference.library.job import Job, videos_of
 from lfan.inference.library.listing import absolute
 from lfan.inference.subtitles import SUBTITLE_FORMATS
-from lfan.runtime import processes
 from lfan.runtime.errors import LfanError
 from lfan.runtime.startup import loading_for_good
-from lfan.video.discovery import find_videos
-from lfan.video.inputs import require_range
 
 
 def caption(
@@ -36,10 +33,7 @@ def caption(
     ] = False,
     sentences: Annotated[
         bool | None,
-        Option(
-            help="Write cues with a capital and a full stop, and time to read them.",
-            show_default="unless --model is given",
-        ),
+        Option(help="Write cues with a capital and a full stop, and time to read them.", show_default="on"),
     ] = None,
     start: Annotated[float | None, Option(help="Caption from this second on.")] = None,
     end: Annotated[float | None, Option(help="Caption up to this second.")] = None,
@@ -55,59 +49,52 @@ def caption(
 ) -> None:
     """Caption videos and pictures. One that can't be read is named, and the rest go on."""
     paths, overrides = videos_and_overrides(videos, settings)
-    require_range(start, end)
-    subtitles, writes = output_format in SUBTITLE_FORMATS, bool(out or beside)
-    found = find_videos(paths)
+    subtitles = output_format in SUBTITLE_FORMATS
     mistakes = {
-        "--alternatives goes with --format text, json or jsonl.": alternatives and subtitles,
-        "--segments goes with --format json or jsonl.": segments and "json" not in output_format,
         "--out goes with --format srt, vtt or jsonl. Redirect other formats with `>`.": (
             out and output_format in ("text", "json")
         ),
         "--beside and --sentences go with --format srt or vtt.": (beside or sentences) and not subtitles,
         "Give either --out or --beside.": out and beside,
-        "Each video needs its own subtitle file. Add --out FOLDER or --beside.": (
-            subtitles and len(found) > 1 and not writes
-        ),
     }
     if made := [message for message, is_made in mistakes.items() if is_made]:
         raise LfanError(made[0])
-    is_in_part = processes.part_filter(part)
-    files = {video_id: path for video_id, path in found.items() if is_in_part(video_id)}
+    job = Job(output_format, alternatives, segments, sentences is not False, start, end)
 
-    # Only the main process prints, so only work that goes to files is shared out.
-    with processes.together() if writes else nullcontext():
-        if writes:
-            files = dict(processes.own_share(processes.on_main(lambda: list(files.items()))))
+    def load() -> "lfan.Captioner":
         with loading_for_good():
-            captioner = lfan.Captioner.from_pretrained(
-                model, overrides=overrides, device=device, prompt=prompt
-            )
-        identity = (captioner._digest() or repr((model, overrides, prompt))) if writes else ""
-        sentences = model is None if sentences is None else sentences
-        job = Job(captioner, identity, alternatives, segments, sentences, start, end)
-        if subtitles and writes:
-            for file in job.write_subtitles(files, output_format, out):
-                print(file, flush=True)
-        elif out:
-            job.write_listing(files, out)
-        else:
-            _print(job, files, output_format)
+            return lfan.Captioner.from_pretrained(model, overrides=overrides, device=device, prompt=prompt)
+
+    if out or beside:
+        written = job.write(load, paths, out, part)
+        for file in written if subtitles else ():
+            print(_one_line(str(file)))
+    else:
+        files = videos_of(paths, part)
+        if subtitles and len(files) > 1:
+            raise LfanError("Each video needs its own subtitle file. Add --out FOLDER or --beside.")
+        _print(job, load(), files)
     if job.failed:
         raise typer.Exit(1)
 
 
-def _print(job: Job, files: Mapping[str, Path], output_format: str) -> None:
-    if output_format in SUBTITLE_FORMATS:
-        print(*job.subtitles(files, output_format), end="")
-    elif output_format == "json":
-        print_json([{"video_id": video_id, **row} for video_id, row in job.rows(files) if "error" not in row])
+def _print(job: Job, captioner: "lfan.Captioner", files: Mapping[str, Path]) -> None:
+    rows = job.rows(captioner, files)
+    if job.format in SUBTITLE_FORMATS:
+        print(*(job.subtitles(captioner, *video) or "" for video in files.items()), end="")
+    elif job.format == "json":
+        print_json([{"video_id": video_id, **row} for video_id, row in rows if "error" not in row])
     else:
-        for video_id, row in job.rows(files):
-            if output_format == "jsonl":
+        for video_id, row in rows:
+            if job.format == "jsonl":
                 place = {"video_id": video_id, "path": absolute(files[video_id])}
                 print(json.dumps(place | row, ensure_ascii=False), flush=True)
             elif "error" not in row:
                 for each in row.get("alternatives", [row]):
                     score = f"\t{each['score']:.2f}" if "score" in each else ""
-                    print(f"{video_id}\t{each['caption']}{score}", flush=True)
+                    print(f"{_one_line(video_id)}\t{_one_line(each['caption'])}{score}", flush=True)
+
+
+def _one_line(text: str) -> str:
+    """Tabs, line ends and other control characters become their backslash escapes."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", lambda it: repr(it[0])[1:-1], text)

@@ -13,8 +13,7 @@ from lfan.data.matching import match_files
 from lfan.data.supply import source_of
 from lfan.features.store.source import Fingerprinter
 from lfan.finetuning.teacher import teacher_of
-from lfan.inference.captioner import open_model
-from lfan.inference.ranking import rank_in_batches
+from lfan.inference.captioner import Captioner
 from lfan.metrics import SCORERS
 from lfan.metrics.scoring import scorer_config
 from lfan.runs.evaluation import Evaluation, evaluate_run
@@ -23,11 +22,8 @@ from lfan.runs.provenance import Provenance
 from lfan.runs.run import Run
 from lfan.runs.saved_model import MODEL_FOLDER
 from lfan.runtime.errors import LfanError, some_of
-from lfan.runtime.prefetch import read_ahead
 from lfan.runtime.progress import track
 from lfan.video.discovery import find_videos
-from lfan.video.excerpts import open_clip
-from lfan.video.reader import VideoError
 
 OWN_KEYS = ("device", "scoring", "data")  # overrides that are not for the model
 
@@ -69,26 +65,20 @@ def evaluate(
     if teacher := teacher_of(Path(captions), settings.get("data", {}).get("encoding", "utf-8")):
         log.warning("%s wrote these references, so the scores are agreement with that teacher.", teacher)
     is_asked = prompt and is_vision_language(model_folder(run))
-    model = open_model(
+    captioner = Captioner.from_pretrained(
         run,
-        [it for it in overrides if it not in own],
-        settings.get("device", "auto"),
-        prompt if is_asked else None,
+        overrides=[it for it in overrides if it not in own],
+        device=settings.get("device", "auto"),
+        prompt=prompt if is_asked else None,
     )
 
-    def prepare(clip: Clip) -> Any:
-        try:
-            return model.prepare(open_clip(source_of(clip, files) or Path()))
-        except VideoError as error:
-            return error
-
     def captioned() -> Iterator[tuple[str, str]]:
-        outcomes = rank_in_batches(model, read_ahead(prepare, clips, keeps=lambda _: True))
-        for clip, outcome in zip(track(clips, "Captioning"), outcomes, strict=True):
-            if isinstance(outcome, VideoError):
-                log.warning("Skipped %s", outcome)
+        results = captioner.caption_many(source_of(clip, files) or Path() for clip in clips)
+        for clip, result in zip(track(clips, "Captioning"), results, strict=True):
+            if result.error:
+                log.warning("Skipped %s", result.error)
             else:
-                yield clip.video_id, outcome[0].text
+                yield clip.video_id, result.caption or ""
 
     if not (said := dict(captioned())):
         raise LfanError(f"None of the captioned videos in {videos} can be read.")

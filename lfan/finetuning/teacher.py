@@ -1,6 +1,7 @@
 """Captions written by a model, in a file that its user can correct."""
 
 import csv
+import io
 import logging
 import re
 from dataclasses import replace
@@ -10,6 +11,7 @@ from lfan.data.clips import group_by_video
 from lfan.data.formats.records import read_annotations, read_records
 from lfan.data.matching import match_files
 from lfan.inference.captioner import Captioner
+from lfan.io.appending import append_text
 from lfan.io.files import read_text, write_text
 from lfan.runtime.errors import LfanError
 from lfan.runtime.progress import track
@@ -48,6 +50,12 @@ def label(videos: Path, file: Path, teacher: str, prompt: str | None, device: st
             f"{file} was not written by a teacher: its first line is not {HEADER}. To train on it as it is, "
             "leave --teacher out. To have captions written, name a new file."
         )
+    last = re.split("[\r\n]", text)[-1]
+    if last and len(next(csv.reader([last], delimiter=header["separator"]))) < len(HEADER.split(",")):
+        raise LfanError(
+            f"The last line of {file} breaks off, as after a full disk: {last!r}. Delete it to have that "
+            "video captioned again. If the caption is as you want it, end the line."
+        )
     rows = read_records(file, encoding) if "\n" in text.strip() else []
     done = match_files(group_by_video(replace(row, caption="any") for row in rows), files, {})[0]
     if not (missing := sorted(files.keys() - {clip.file_stem for clip in done})):
@@ -73,7 +81,7 @@ def _append(file: Path, cells: list[str], separator: str, encoding: str) -> None
     """The user may be correcting the file meanwhile, so nothing that it holds is written again."""
     if not file.exists():
         write_text(file, f"{HEADER}\n")
-    is_ended = read_text(file, encoding).endswith("\n")
-    with file.open("a", encoding=encoding, errors="replace", newline="") as table:
-        table.write("" if is_ended else "\n")
-        csv.writer(table, delimiter=separator, lineterminator="\n").writerow(cells)
+    row = io.StringIO()
+    row.write("" if read_text(file, encoding).endswith("\n") else "\n")
+    csv.writer(row, delimiter=separator, lineterminator="\n").writerow(cells)
+    append_text(file, row.getvalue(), encoding, errors="replace")

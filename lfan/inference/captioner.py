@@ -1,112 +1,38 @@
 """Raw video to text."""
 
-import hashlib
-import json
+import logging
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from bisect import bisect
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, nullcontext
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-import torch
+import numpy as np
+from PIL.Image import Image
 
 from lfan.decoding.captioner import Candidate
 from lfan.features.digests import weights_digests
-from lfan.features.featurizer import Featurizer, PreparedVideo
-from lfan.inference.ranking import BATCH_SIZE, Outcome, Ranker, rank_in_batches
-from lfan.inference.results import Alternative, CaptionResult, result_of
-from lfan.inference.segments import Progress, caption_shots
-from lfan.inference.subtitles import Segment
+from lfan.features.featurizer import Featurizer
+from lfan.inference.identity import model_digest
+from lfan.inference.results import Alternative, CaptionResult
+from lfan.inference.subtitles import Segment, merge_repeats
 from lfan.runs.building import restore_captioner
 from lfan.runs.pretrained import is_vision_language, load_model, model_folder
-from lfan.runs.saved_model import SavedModel
+from lfan.runs.saved_model import WEIGHTS, SavedModel
 from lfan.runtime.devices import pick_device
 from lfan.runtime.errors import LfanError
 from lfan.runtime.prefetch import read_ahead
-from lfan.structures import Features
+from lfan.runtime.progress import track
+from lfan.video.blank import Watched, is_flat, showing_part
+from lfan.video.excerpts import Excerpt, VideoPart, open_clip
 from lfan.video.inputs import VideoInput, open_input, require_range
 from lfan.video.reader import Video, VideoError
 
+BATCH_SIZE = 8
+CUTTING_SHARE = 0.3  # of the progress that `segments` reports
 
-class VideoModel:
-    """A trained model with the extractors of its recipe."""
-
-    def __init__(self, model: SavedModel, device: str) -> None:
-        if model.description.recipe is None:
-            raise LfanError(
-                "This model was trained on ready-made features and has no recipe, so it cannot caption raw "
-                "video. Train it with the `recipe` that made those features; `lfan evaluate` needs none."
-            )
-        target = pick_device(device)
-        self.captioner = restore_captioner(model)
-        self.captioner.network.to(target)
-        self.search, self.streams = model.description.search, model.description.streams
-        self.featurizer = Featurizer(model.description.recipe, target)
-        self.featurizer.load(self.streams)  # now, so that no other progress bar covers a download's
-        description = model.description
-        description.require_same_weights(weights_digests(self.featurizer.recipe, description.weights_digests))
-
-    def prepare(self, video: Video) -> PreparedVideo:
-        return self.featurizer.read(video, self.streams)
-
-    def features(self, video: Video) -> dict[str, Features]:
-        return self._run(self.prepare(video))
-
-    def _run(self, prepared: PreparedVideo) -> dict[str, Features]:
-        features = self.featurizer.run(prepared)
-        for name, shape in self.streams.items():
-            if features[name].shape != shape:
-                raise LfanError(
-                    f"The model was trained on {name!r} features of {shape}, but its recipe now gives "
-                    f"{features[name].shape}. Restore the extractor that it was trained with."
-                )
-        return features
-
-    def rank(self, features: dict[str, Features]) -> list[Candidate]:
-        return self.captioner.rank([features], self.search)[0]
-
-    def rank_prepared(self, videos: Iterable[PreparedVideo]) -> list[Outcome]:
-        features: list[dict[str, Features] | VideoError] = []
-        for prepared in videos:
-            try:
-                features.append(self._run(prepared))
-            except VideoError as error:
-                features.append(error)
-        usable = [each for each in features if not isinstance(each, VideoError)]
-        ranked = iter(self.captioner.rank(usable, self.search))
-        return [each if isinstance(each, VideoError) else next(ranked) for each in features]
-
-    def segments(self, video: Video, progress: Progress | None = None) -> list[Segment]:
-        def read(shots: Sequence[Video]) -> Iterator[tuple[int, PreparedVideo | VideoError]]:
-            return self.featurizer.read_clips(shots, [self.streams] * len(shots))
-
-        embed = self.featurizer.frame_embedder(name for name, it in self.streams.items() if not it.regions)
-        return caption_shots(self, video, progress, read, embed)
-
-    def digest(self) -> str:
-        """It changes with the weights, the search and int8, and not with where the model's files lie."""
-        digest = hashlib.sha256(json.dumps(self.search.plain(), sort_keys=True).encode())
-        for name, extractor in self.featurizer.recipe.streams.items():
-            if getattr(extractor, "int8", None) is False:
-                digest.update(f"{name} without int8".encode())
-        for tensor in self.captioner.network.state_dict().values():
-            digest.update(tensor.cpu().contiguous().flatten().view(torch.uint8).numpy().data)
-        return digest.hexdigest()
-
-
-def open_model(
-    path_or_id: str | Path | None, overrides: Sequence[str], device: str, prompt: str | None
-) -> Ranker[Any]:
-    folder = None if path_or_id is None else model_folder(path_or_id)
-    if folder and is_vision_language(folder):
-        from lfan.inference.vision_language import VisionLanguageModel
-
-        return VisionLanguageModel(folder, overrides, prompt, device)
-    if prompt is not None:
-        raise LfanError(
-            "Only a vision-language model takes a prompt. Leave it out, or name one with --model."
-        )
-    return VideoModel(load_model(folder, overrides), device)
+log = logging.getLogger(__name__)
 
 
 class Captioner:
@@ -114,10 +40,26 @@ class Captioner:
 
     A video is a path, bytes, a binary file, a still picture, or frames as arrays or PIL pictures. One that
     can't be read raises VideoError. `start` and `end` choose a part, in seconds on the player's clock.
+
+    A clip goes through `_read`, `_encode` and `_rank`. A subclass with another sort of model replaces those.
     """
 
-    def __init__(self, model: Ranker[Any]) -> None:
-        self._model = model
+    _embed: Callable[[Image], np.ndarray] | None = None  # one frame's features, which help to find cuts
+
+    def __init__(self, model: SavedModel, device: str = "auto") -> None:
+        self._description = description = model.description
+        if description.recipe is None:
+            raise LfanError(
+                "This model was trained on ready-made features and has no recipe, so it cannot caption raw "
+                "video. Train it with the `recipe` that made those features; `lfan evaluate` needs none."
+            )
+        target, streams = pick_device(device), description.streams
+        self._model, self._weights = restore_captioner(model), model.folder / WEIGHTS
+        self._model.network.to(target)
+        self._featurizer = Featurizer(description.recipe, target)
+        self._featurizer.load(streams)  # now, so that no other progress bar covers a download's
+        description.require_same_weights(weights_digests(description.recipe, description.weights_digests))
+        self._embed = self._featurizer.frame_embedder(name for name, it in streams.items() if not it.regions)
 
     @classmethod
     def from_pretrained(
@@ -127,13 +69,21 @@ class Captioner:
         overrides: Sequence[str] = (),
         device: str = "auto",
         prompt: str | None = None,
-    ) -> Self:
+    ) -> "Captioner":
         """Load a run, a copy of its `model` folder or a Hub id; with none, the starter model.
 
         `overrides` change the search, as in `search.beam=1`, or say where an extractor's weights are.
         A vision-language model of transformers works too, and takes a `prompt`.
         """
-        return cls(open_model(path_or_id, overrides, device, prompt))
+        if is_vision_language(folder := model_folder(path_or_id)):
+            from lfan.inference.vision_language import VisionLanguageCaptioner
+
+            return VisionLanguageCaptioner(str(path_or_id), folder, overrides, prompt, device)
+        if prompt is not None:
+            raise LfanError(
+                "Only a vision-language model takes a prompt. Leave it out, or name one with --model."
+            )
+        return cls(load_model(folder, overrides), device)
 
     def caption(self, video: VideoInput, *, start: float | None = None, end: float | None = None) -> str:
         return self.alternatives(video, start=start, end=end)[0].caption
@@ -142,15 +92,14 @@ class Captioner:
         self, video: VideoInput, *, start: float | None = None, end: float | None = None
     ) -> list[Alternative]:
         """Every distinct caption that the search found, best first."""
-        with open_input(video, start, end) as opened:
-            (outcome,) = self._model.rank_prepared([self._model.prepare(opened)])
-        if isinstance(outcome, VideoError):
-            raise outcome
-        return result_of(outcome).alternatives
+        (result,) = self._results([self._prepare(video, start, end)])
+        if result.error:
+            raise result.error
+        return result.alternatives
 
     def caption_many(
         self,
-        videos: Iterable[VideoInput],
+        videos: Iterable[VideoInput | VideoPart],
         *,
         batch_size: int = BATCH_SIZE,
         start: float | None = None,
@@ -166,17 +115,13 @@ class Captioner:
         if isinstance(videos, str | bytes | os.PathLike) or hasattr(videos, "read"):
             raise LfanError("caption_many takes several videos. Put this one in a list, or call `caption`.")
 
-        def prepare(video: VideoInput) -> Any:
-            try:
-                with open_input(video, start, end) as opened:
-                    return self._model.prepare(opened)
-            except VideoError as error:
-                return error
-
         def results() -> Iterator[CaptionResult]:
-            prepared = read_ahead(prepare, videos, keeps=lambda it: isinstance(it, str | bytes | os.PathLike))
+            lasting = str | bytes | os.PathLike | VideoPart
+            prepared = read_ahead(
+                lambda video: self._prepare(video, start, end), videos, lambda it: isinstance(it, lasting)
+            )
             with closing(prepared):
-                yield from map(result_of, rank_in_batches(self._model, prepared, batch_size))
+                yield from self._results(prepared, batch_size)
 
         return results()
 
@@ -186,17 +131,119 @@ class Captioner:
         *,
         start: float | None = None,
         end: float | None = None,
-        progress: Progress | None = None,
+        progress: Callable[[float], object] | None = None,
     ) -> list[Segment]:
         """A caption for each shot that isn't blank. Long shots are split, and equal neighbours merged.
 
         `progress` is called with the fraction done. An exception that it raises cancels the work.
         """
-        with open_input(video, start, end) as opened:
-            if isinstance(self._model, VideoModel):
-                return self._model.segments(opened, progress)
-            return caption_shots(self._model, opened, progress)
+        from lfan.video.shots import find_spans  # it brings OpenCV
 
-    def _digest(self) -> str | None:
+        report, segments, errors = progress or (lambda _: None), [], []
+        with open_input(video, start, end) as opened:
+            spans = find_spans(opened, self._embed, lambda done: report(CUTTING_SHARE * done))
+            order: list[tuple[float, float]] = []
+
+            def prepared() -> Iterator[Any]:
+                for number, shot in self._read_showing(opened, spans):
+                    report(CUTTING_SHARE + (1 - CUTTING_SHARE) * len(order) / len(spans))
+                    order.append(spans[number])
+                    yield shot
+
+            places = track(range(len(spans)), f"Shots of {opened.path.name}")
+            for place, result in zip(places, self._results(prepared()), strict=True):
+                since, until = (round(opened.start + time, 3) for time in order[place])
+                if result.error:
+                    log.warning("No caption from %.1f to %.1f s of %s", since, until, result.error)
+                    errors.append(result.error)
+                elif not result.blank:
+                    segments.append(Segment(since, until, result.caption or ""))
+        if len(errors) == len(spans):
+            raise errors[0]
+        report(1.0)
+        return merge_repeats(sorted(segments, key=lambda segment: segment.start))
+
+    def _prepare(self, video: VideoInput | VideoPart, start: float | None, end: float | None) -> Any:
+        """Its frames, its VideoError, or None if blank. This may run in a thread beside the model."""
+        try:
+            is_part = isinstance(video, VideoPart)
+            with nullcontext(open_clip(video)) if is_part else open_input(video, start, end) as opened:
+                return dict(self._read_showing(opened))[0]
+        except VideoError as error:
+            return error
+
+    def _read_showing(
+        self, video: Video, spans: Sequence[tuple[float, float]] = ()
+    ) -> Iterator[tuple[int, Any]]:
+        """As `_read`, for each span or else for the whole, but with None for a clip that is blank.
+
+        Only a clip whose sampled frames are all flat is looked at in full.
+        """
+        starts, showing, doubtful = [start for start, _ in spans[1:]], set(), []
+
+        def look(frame: Image, times: list[float]) -> None:
+            if (numbers := {bisect(starts, time) for time in times}) - showing and not is_flat(frame):
+                showing.update(numbers)
+
+        watched = Watched(video, look)
+        clips = [Excerpt(watched, video.start + start, video.start + end) for start, end in spans] or [
+            watched
+        ]
+        for number, frames in self._read(clips):
+            if number in showing or isinstance(frames, VideoError):
+                yield number, frames
+            else:
+                doubtful.append(number)
+        for number in doubtful:  # only now, since an open file can't be read in two places at once
+            part = showing_part(clips[number])
+            yield number, part and dict(self._read([part]))[0]
+
+    def _results(self, clips: Iterable[Any], batch_size: int = BATCH_SIZE) -> Iterator[CaptionResult]:
+        """The one way from frames to results. A clip's frames are let go before its batch is full."""
+        batch: list[Any] = []
+
+        def finished() -> list[CaptionResult]:
+            taken, batch[:] = batch[:], []
+            ranked = iter(self._rank([each for each in taken if not isinstance(each, CaptionResult)]))
+            return [
+                each if isinstance(each, CaptionResult) else CaptionResult.of(next(ranked)) for each in taken
+            ]
+
+        try:
+            for clip in clips:
+                try:
+                    if isinstance(clip, VideoError):
+                        raise clip
+                    batch.append(CaptionResult.of_blank() if clip is None else self._encode(clip))
+                except VideoError as error:  # a copy, since the traceback would keep decoded frames alive
+                    batch.append(CaptionResult(error=VideoError(error.path, error.reason)))
+                if len(batch) == batch_size or isinstance(batch[0], CaptionResult):
+                    yield from finished()
+        except Exception:  # a source that breaks costs none of the videos before it
+            yield from finished()
+            raise
+        yield from finished()
+
+    def _read(self, clips: Sequence[Video]) -> Iterator[tuple[int, Any]]:
+        """By number, in any order: what the model needs of each clip of one file, or its VideoError."""
+        return self._featurizer.read_clips(clips, [self._description.streams] * len(clips))
+
+    def _encode(self, frames: Any) -> Any:
+        features = self._featurizer.run(frames)
+        for name, shape in self._description.streams.items():
+            if features[name].shape != shape:
+                raise LfanError(
+                    f"The model was trained on {name!r} features of {shape}, but its recipe now gives "
+                    f"{features[name].shape}. Restore the extractor that it was trained with."
+                )
+        return features
+
+    def _rank(self, batch: list[Any]) -> list[list[Candidate]]:
+        """Each encoded clip's captions, best first."""
+        return self._model.rank(batch, self._description.search) if batch else []
+
+    def _identity(self) -> str:
         """For resuming only what the same model began."""
-        return self._model.digest() if isinstance(self._model, VideoModel) else None
+        return model_digest(
+            self._model.network, self._weights, self._description.search, self._featurizer.recipe
+        )

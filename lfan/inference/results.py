@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from lfan.video.container import VideoError
 
 if TYPE_CHECKING:
     from lfan.decoding.captioner import Candidate
+
+BLANK = "the picture is blank"
 
 
 @dataclass(frozen=True)
@@ -24,9 +26,18 @@ class CaptionResult:
 
     caption: str | None = None
     confidence: float | None = None  # from 0 to 1, if the model has been calibrated
-    blank: bool = False  # the picture shows no scene, and the caption says so
+    blank: bool = False  # the picture is one flat colour throughout, and the caption says so
     alternatives: list[Alternative] = field(default_factory=list)  # best first, with the caption
     error: VideoError | None = None
+
+    @classmethod
+    def of(cls, ranked: "Sequence[Candidate]") -> Self:
+        alternatives = [Alternative(each.text, each.score) for each in ranked]
+        return cls(ranked[0].text, ranked[0].confidence, alternatives=alternatives)
+
+    @classmethod
+    def of_blank(cls) -> Self:
+        return cls(BLANK, blank=True, alternatives=[Alternative(BLANK, 0.0)])
 
     def as_json(self, alternatives: int | None = None) -> dict[str, Any]:
         """A row of `lfan caption --format json`, with up to so many alternatives, or the error's reason."""
@@ -40,11 +51,3 @@ class CaptionResult:
         if alternatives:
             row["alternatives"] = list(map(asdict, self.alternatives[:alternatives]))
         return row
-
-
-def result_of(outcome: "Sequence[Candidate] | VideoError") -> CaptionResult:
-    if isinstance(outcome, VideoError):  # a copy, since the traceback would keep decoded frames alive
-        return CaptionResult(error=VideoError(outcome.path, outcome.reason))
-    best = outcome[0]
-    alternatives = [Alternative(each.text, each.score) for each in outcome]
-    return CaptionResult(best.text, best.confidence, best.blank, alternatives)

@@ -39,17 +39,18 @@ def as_sentence(caption: str) -> str:
 
 
 def readable(segments: Iterable[Segment]) -> list[Segment]:
-    """Sentences that stay long enough to be read. Each delays the next, or displaces it if by over half."""
+    """A sentence for each segment. To be read, one may delay the next, but only to the middle of its shot."""
     cues: list[Segment] = []
     shots = [segment for segment in segments if segment.caption.strip()]
     for shot in shots:
-        start, text = max(shot.start, cues[-1].end if cues else 0), as_sentence(shot.caption.strip())
-        if cues and shot is shots[-1]:  # nothing is shown after the video's end, so it begins early instead
-            earliest = cues[-1].start + _reading_time(cues[-1].caption)
-            start = max(earliest, min(start, shot.end - _reading_time(text)))
+        start, text = shot.start, as_sentence(shot.caption.strip())
+        if cues:
+            if shot is shots[-1]:  # nothing is shown after the video's end, so it begins early instead
+                start = min(start, shot.end - _reading_time(text))
+            read_by = cues[-1].start + _reading_time(cues[-1].caption)
+            start = max(start, min(read_by, (shot.start + shot.end) / 2))
             cues[-1] = replace(cues[-1], end=min(cues[-1].end, start))
-        if start <= (shot.start + shot.end) / 2:
-            cues.append(Segment(start, max(shot.end, start + _reading_time(text)), text))
+        cues.append(Segment(start, max(shot.end, start + _reading_time(text)), text))
     return cues
 
 

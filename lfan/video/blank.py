@@ -1,6 +1,7 @@
 """Telling from the pixels alone whether a picture shows anything."""
 
 import math
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 
 import numpy as np
@@ -15,6 +16,20 @@ SLACK, MOST_GRAIN = 4, 4
 BLACK = 24  # the brightest that a bar may be
 WIDEST_BAR = 0.36  # of the frame, which allows for an upright phone video on a wide screen
 LOOKS_PER_SECOND, MOST_LOOKS = 60, 60 * 3600
+
+
+class Watched(Video):
+    """Shows `look` each frame that is read, with the times that it serves, so none is decoded twice."""
+
+    def __init__(self, video: Video, look: Callable[[Image, list[float]], None]) -> None:
+        self.video, self.look = video, look
+        self.path, self.start, self.duration = video.path, video.start, video.duration
+
+    def frames_or_errors_at(self, times: Iterable[float]) -> Iterator[tuple[Image | VideoError, list[float]]]:
+        for frame, served in self.video.frames_or_errors_at(times):
+            if not isinstance(frame, VideoError):
+                self.look(frame, served)
+            yield frame, served
 
 
 def is_flat(frame: Image) -> bool:

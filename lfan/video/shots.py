@@ -24,14 +24,17 @@ LEAST_NOVELTY = 0.06
 LEAST_WEIGHED, MOST_WEIGHED_PER_SECOND = 0.02, 0.5
 
 Embedder = Callable[[Image], np.ndarray]
+Progress = Callable[[float], object]
 
 
-def find_spans(video: Video, embed: Embedder | None = None) -> list[tuple[float, float]]:
+def find_spans(
+    video: Video, embed: Embedder | None = None, progress: Progress = lambda _: None
+) -> list[tuple[float, float]]:
     """Starts and ends, in seconds, that cover the video. Of two cuts too close, the greater change wins."""
     if video.duration > MAX_HOURS * 3600:
         raise VideoError(video.path, f"it is longer than the limit of {MAX_HOURS} hours. Cut it into parts.")
-    edges, cuts = [0.0, video.duration], sorted(_cuts(video), reverse=True)
-    for novelty, time in _weighed(cuts, video, embed) if embed else cuts:
+    edges, cuts = [0.0, video.duration], sorted(_cuts(video, progress), reverse=True)
+    for novelty, time in _weighed(cuts, video, embed, progress) if embed else cuts:
         place = bisect(edges, time)
         if novelty >= LEAST_NOVELTY and min(time - edges[place - 1], edges[place] - time) >= SHORTEST:
             edges.insert(place, time)
@@ -42,7 +45,9 @@ def find_spans(video: Video, embed: Embedder | None = None) -> list[tuple[float,
     ]
 
 
-def _weighed(cuts: list[tuple[float, float]], video: Video, embed: Embedder) -> list[tuple[float, float]]:
+def _weighed(
+    cuts: list[tuple[float, float]], video: Video, embed: Embedder, progress: Progress
+) -> list[tuple[float, float]]:
     """Scale each novelty by how far the features change there. The cuts come and go greatest first.
 
     The measure is the video's median change, since each backbone has a scale of its own.
@@ -56,6 +61,7 @@ def _weighed(cuts: list[tuple[float, float]], video: Video, embed: Embedder) -> 
     for frame, times in video.frames_or_errors_at((edges[:-1] + edges[1:]) / 2):
         if isinstance(frame, VideoError):
             return cuts
+        progress(1.0)  # so that the caller can still cancel
         rows += [embed(frame)] * len(times)
     features = np.array(rows, np.float32)
     features /= np.linalg.norm(features, axis=1, keepdims=True).clip(min=1e-12)
@@ -70,13 +76,14 @@ def _weighed(cuts: list[tuple[float, float]], video: Video, embed: Embedder) -> 
     return sorted([*scaled, *cuts[len(weighed) :]], reverse=True)
 
 
-def _cuts(video: Video) -> Iterator[tuple[float, float]]:
+def _cuts(video: Video, progress: Progress) -> Iterator[tuple[float, float]]:
     """Each cut's novelty and time. Only the last few seconds' palettes are held."""
     detector = ContentDetector(min_scene_len=0)
     recent: deque[tuple[float, np.ndarray]] = deque(maxlen=int(2 * CONTEXT * LOOKS_PER_SECOND) + 1)
     waiting: deque[float] = deque()
     looks = [look / LOOKS_PER_SECOND for look in range(math.ceil(video.duration * LOOKS_PER_SECOND))]
     for frame, (time, *_) in video.frames_or_errors_at(looks):
+        progress(time / video.duration)
         if isinstance(frame, VideoError):
             continue
         while waiting and time >= waiting[0] + CONTEXT:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
+import lfan
 from lfan.video.blank import is_flat, showing_part
 from lfan.video.reader import Video
 from tests.builders import write_video
@@ -64,3 +65,19 @@ def test_one_frame_among_blank_ones_is_found(tmp_path):
     frames[71] = picture(*LITTLE["a square in the middle"])
     part = showing_part(Video(write_video(tmp_path / "a.mp4", frames, fps=50)))
     assert [is_flat(frame) for frame, _ in part.frames_at(part.instants(8))] == [False]
+
+
+def test_a_blank_video_is_called_so_and_no_model_runs_for_it(trained, tmp_path, monkeypatch):
+    captioner = lfan.Captioner.from_pretrained(trained.run)
+    monkeypatch.setattr("lfan.features.featurizer.Featurizer.run", lambda *_: pytest.fail("the model ran"))
+    black = write_video(tmp_path / "black.mp4", [picture()] * 30)
+    for result in captioner.caption_many([black, picture(WHITE, grain=4)]):
+        assert result.as_json() == {"caption": "the picture is blank", "blank": True}
+    assert (captioner.caption(black), captioner.segments(black)) == ("the picture is blank", [])
+
+
+def test_a_scene_that_the_samples_miss_is_what_gets_captioned(jolted):
+    captioner, scene = lfan.Captioner.from_pretrained(jolted), picture(*LITTLE["a square in the middle"])
+    frames = [scene] * 2 + [picture()] * 98
+    assert captioner.alternatives(frames) == captioner.alternatives(scene)
+    assert captioner.segments(frames) == [lfan.Segment(0, 4, captioner.caption(scene))]

@@ -7,8 +7,6 @@ from torch.nn import functional as F
 
 import lfan
 from lfan.data.batches import stack_videos, to_device
-from lfan.inference.captioner import VideoModel
-from lfan.runs.pretrained import load_model
 from lfan.video.reader import Video
 
 
@@ -21,11 +19,11 @@ def test_alternatives_are_distinct_and_scored_by_their_probability(jolted, drawn
     assert ranked == sorted(ranked, key=lambda each: -each.score)
     assert ranked[0].caption == captioner.caption(clip)
 
-    model = VideoModel(load_model(jolted), "cpu")
-    streams = to_device(stack_videos([model.features(Video(clip))]), model.captioner.device)
+    model, features = captioner._model, captioner._encode(dict(captioner._read([Video(clip)]))[0])
+    streams = to_device(stack_videos([features]), model.device)
     for each in ranked:
-        targets = torch.tensor(model.captioner.tokenizer.encode(each.caption, 99))
-        logits = model.captioner.network.eval()(streams, targets[None, None])
+        targets = torch.tensor(model.tokenizer.encode(each.caption, 99))
+        logits = model.network.eval()(streams, targets[None, None])
         surprise = F.cross_entropy(logits, targets, reduction="sum").item()
         assert each.score == pytest.approx(-surprise, abs=0.02)  # the noisy weights magnify rounding
 
@@ -54,10 +52,27 @@ def test_a_bad_file_costs_no_format_the_other_files(cli, trained, drawn, tmp_pat
     assert "empty.mp4: it cannot be read" in result.err
     assert "gone.mp4: " in result.err
     kept = (tmp_path / "out/good.srt").read_text() if out else result.out
-    assert trained.test.captions["test0000"] in kept
+    assert trained.test.captions["test0000"] in kept.lower()
     assert "empty" not in result.out
 
 
 def test_missing_extractor_weights_say_what_to_fetch(trained):
     with pytest.raises(lfan.LfanError, match=r"fetch model\.safetensors from"):
         lfan.Captioner.from_pretrained(trained.run, overrides=["recipe.streams.regions.weights=absent.pt"])
+
+
+def test_a_tab_or_a_newline_in_a_name_stays_in_its_column(cli, trained, drawn, tmp_path):
+    shutil.copy(drawn / "test0000.mp4", tmp_path / "a\tb\nc\u2028.mp4")
+    printed = cli("caption", tmp_path, "--model", trained.run).out
+    assert printed == f"a\\tb\\nc\\u2028\t{trained.test.captions['test0000']}\n"
+    assert (
+        len(cli("caption", tmp_path, "--model", trained.run, "--format", "srt", "--beside").out.splitlines())
+        == 1
+    )
+
+
+def test_cues_are_sentences_whichever_way_the_model_is_named(cli, trained, drawn):
+    command = ("caption", drawn / "test0000.mp4", "--model", trained.run, "--format", "srt")
+    caption = trained.test.captions["test0000"]
+    assert cli(*command).out.splitlines()[2] == f"{caption.capitalize()}."
+    assert cli(*command, "--no-sentences").out.splitlines()[2] == caption

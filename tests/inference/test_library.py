@@ -5,31 +5,31 @@ import os
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 from PIL import Image
 
 import lfan
-from lfan.inference.captioner import VideoModel
-from lfan.inference.library import subtitle_files
+from lfan.features.featurizer import Featurizer
+from lfan.finetuning.teacher import label
 from lfan.inference.library.listing import Listing
-from tests.builders import numbered_frames, write_video
+from tests.builders import write_video
+from tests.inference.scenes import numbered_scenes
 
 
 @pytest.fixture
 def library(tmp_path):
-    for name in ("a.mp4", "b.mp4", "below/c.mp4"):
-        write_video(tmp_path / "library" / name, numbered_frames(5))
+    for first, name in enumerate(("a.mp4", "b.mp4", "below/c.mp4")):
+        write_video(tmp_path / "library" / name, numbered_scenes(first + 5)[first:])
     return tmp_path / "library"
 
 
 @pytest.fixture
 def read(monkeypatch):
     """The stems of the videos that were captioned."""
-    stems, run = [], VideoModel._run
-    monkeypatch.setattr(
-        VideoModel, "_run", lambda self, it: stems.append(it.video.path.stem) or run(self, it)
-    )
+    stems, run = [], Featurizer.run
+    monkeypatch.setattr(Featurizer, "run", lambda self, it: stems.append(it.video.path.stem) or run(self, it))
     return stems
 
 
@@ -57,7 +57,7 @@ def test_a_rerun_does_what_is_missing_changed_or_failed(caption, library, read, 
 
     out.write_text(out.read_text().replace(a["caption"], "mine", 1) + '{"video_id": "d", "pa')
     for name in ("b", "bad", "d"):
-        write_video(library / f"{name}.mp4", numbered_frames(7))
+        write_video(library / f"{name}.mp4", numbered_scenes(7))
     assert (caption(*command).code, read) == (0, ["b", "bad", "d"])
     assert rows_of(out)[:2] == [a | {"caption": "mine"}, c]
     assert [row["video_id"] for row in rows_of(out)] == ["a", "c", "b", "bad", "d"]
@@ -79,12 +79,113 @@ def test_another_models_or_anyone_elses_file_is_left_as_it_is(caption, library, 
         assert ("Line 1 of" in caption(*command).err, out.read_text()) == (True, text)
 
 
-def test_a_row_follows_the_half_that_a_killed_neighbour_left(tmp_path):
-    listing = Listing(out := tmp_path / "out.jsonl", "settings")
-    listing.add("a", tmp_path / os.fsdecode(b"caf\xe9"), "1:1", {"caption": "一\u2028\n二"})
-    out.write_bytes(out.read_bytes() + b'{"vid')
-    listing.add("b", tmp_path / "b", "1:1", {"caption": "two"})
-    assert [row["caption"] for row in rows_of(out)] == ["一\u2028\n二", "two"]
+@pytest.fixture
+def listed(caption, library, tmp_path):
+    """A listing in which the caption of `a` is corrected."""
+    out = tmp_path / "out.jsonl"
+
+    def rerun(*videos):
+        done = caption(*(videos or [library]), "--format", "jsonl", "--out", out)
+        done.rows = [(row["video_id"], row.get("caption") == "mine") for row in rows_of(out)]
+        return done
+
+    rerun()
+    out.write_text(out.read_text().replace(rows_of(out)[0]["caption"], "mine", 1))
+    return SimpleNamespace(out=out, rerun=rerun, aside=tmp_path / "out.jsonl.corrections")
+
+
+AS_CORRECTED = [("a", True), ("b", False), ("c", False)]
+
+
+def test_a_correction_outlasts_a_touch_which_costs_one_hash(listed, library, read, monkeypatch):
+    os.utime(library / "a.mp4", (1, 1))
+    assert (listed.rerun().rows, read) == (AS_CORRECTED, [])
+    assert [row["caption"] != row["model_caption"] for row in rows_of(listed.out)] == [True, False, False]
+    monkeypatch.setattr("lfan.features.store.source._hash", lambda _: pytest.fail("hashed again"))
+    assert listed.rerun().rows == AS_CORRECTED
+
+
+def test_a_correction_outlasts_a_drive_that_is_away(listed, library, read, tmp_path):
+    away = library.rename(tmp_path / "away")
+    done = listed.rerun(library / "a.mp4")
+    assert (done.code, done.rows) == (1, AS_CORRECTED)
+    assert listed.rerun(library).code == 1
+    away.rename(library)
+    assert (listed.rerun().rows, read, listed.aside.exists()) == (AS_CORRECTED, [], False)
+
+
+def test_a_row_follows_a_renamed_video(listed, library, read):
+    (library / "a.mp4").rename(library / "z.mp4")
+    (library / "b.mp4").rename(library / "a.mp4")
+    assert (listed.rerun().rows, read) == ([("z", True), ("a", False), ("c", False)], [])
+
+
+def test_a_copy_takes_its_originals_row(listed, library, read, tmp_path):
+    copy = shutil.copytree(library, tmp_path / "copy", copy_function=shutil.copy)
+    assert (listed.rerun(copy).rows, read) == (AS_CORRECTED, [])
+    shutil.copy(copy / "a.mp4", copy / "twin.mp4")
+    assert (listed.rerun(copy).rows, read) == ([*AS_CORRECTED, ("twin", True)], [])
+    assert not listed.aside.exists()
+
+
+def test_a_changed_videos_correction_is_set_aside_until_it_changes_back(listed, library, read):
+    before, content = rows_of(listed.out)[0], (library / "a.mp4").read_bytes()
+    for length, name in enumerate("ab", start=7):
+        write_video(library / f"{name}.mp4", numbered_scenes(length))
+    done = listed.rerun()
+    assert (sorted(done.rows), read) == ([("a", False), ("b", False), ("c", False)], ["a", "b"])
+    assert str(listed.aside) in done.err and rows_of(listed.aside) == [before]
+    (library / "a.mp4").write_bytes(content)
+    assert (sorted(listed.rerun().rows), read) == (AS_CORRECTED, [])
+
+
+def test_a_typo_in_the_last_line_is_refused_and_costs_nothing(listed, caption, library):
+    a, *others = listed.out.read_text().splitlines()
+    listed.out.write_text(text := "\n".join([*others, a.replace('"mine"', '"my "own" words"')]))
+    done = caption(library, "--format", "jsonl", "--out", listed.out)
+    assert ("Line 3 of" in done.err, listed.out.read_text()) == (True, text)
+
+
+def test_a_line_torn_anywhere_is_mended_even_by_a_neighbour(tmp_path):
+    listing = Listing(out := tmp_path / "out.jsonl", "0123456789ab")
+    listing.resume({})
+    listing.add(listing.place("a", tmp_path / os.fsdecode(b"caf\xe9")), {"caption": "一\u2028\n二"})
+    line = out.read_bytes()
+    for cut in range(len(line)):
+        out.write_bytes(line + line[:cut])
+        listing.add(listing.place("b", tmp_path / "b"), {"caption": "two"})
+        assert [row["caption"] for row in rows_of(out)] == ["一\u2028\n二", "two"]
+
+
+def test_a_program_resumes_what_the_command_began(caption, library, trained, read, tmp_path):
+    caption(library / "a.mp4", "--format", "jsonl", "--out", out := tmp_path / "out.jsonl", "--end", 1)
+    (library / "bad.mp4").touch()
+    captioner = lfan.Captioner.from_pretrained(trained.run)
+    assert (lfan.caption_library(captioner, library, out, end=1), read) == (([out], ["bad"]), [*"abc"])
+    assert lfan.caption_library(captioner, library / "below", format="vtt").files == [library / "below/c.vtt"]
+    with pytest.raises(lfan.LfanError, match="with a file in `out`"):
+        lfan.caption_library(captioner, library)
+
+
+def test_a_full_disk_leaves_no_half_of_a_teachers_caption(trained, library, tmp_path):
+    resource = pytest.importorskip("resource")
+    command = (library, file := tmp_path / "labels.csv", str(trained.run), None, "cpu", "utf-8")
+    label(*command)
+    whole, limits = file.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    file.write_bytes(whole[: whole.index(b"b.mp4")])
+    resource.setrlimit(resource.RLIMIT_FSIZE, (whole.index(b"b.mp4") + 12, limits[1]))
+    try:
+        with pytest.raises((lfan.LfanError, OSError), match="too large"):
+            label(*command)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    label(*command)
+    assert file.read_bytes() == whole
+
+    file.write_bytes(torn := whole[: whole.index(b"b.mp4") + 12])  # or is it the user's own last line?
+    with pytest.raises(lfan.LfanError, match="breaks off"):
+        label(*command)
+    assert file.read_bytes() == torn
 
 
 def test_a_listing_with_failures_can_be_scored(caption, library, tmp_path):
@@ -96,7 +197,7 @@ def test_a_listing_with_failures_can_be_scored(caption, library, tmp_path):
 
 
 def test_parts_fill_one_file(caption, library, read, tmp_path):
-    write_video(library / "d.mp4", numbered_frames(5))
+    write_video(library / "d.mp4", numbered_scenes(6))
     command = (library, "--format", "jsonl", "--out", out := tmp_path / "out.jsonl")
     caption(*command, "--part", "1/2")
     assert read == ["d"]
@@ -119,7 +220,7 @@ def test_torchrun_shares_the_videos_out(trained, library, tmp_path):
 
 
 def test_subtitles_beside_videos_resume_and_spare_the_users_files(caption, library, read):
-    command = (library, "--format", "srt", "--beside")
+    command = (library, "--format", "srt", "--beside", "--no-sentences")
     (library / "b.srt").write_text("bought")
     shutil.copy(library / "a.mp4", library / "a.mov")
     first = caption(*command)
@@ -128,24 +229,25 @@ def test_subtitles_beside_videos_resume_and_spare_the_users_files(caption, libra
 
     (library / "a.mp4.srt").write_text("corrected")
     for name in ("a.mp4", "below/c.mp4"):
-        write_video(library / name, numbered_frames(9))
+        write_video(library / name, numbered_scenes(9))
     assert (caption(*command).err.count("Kept"), read) == (2, ["c"])
     assert [(library / name).read_text() for name in ("a.mp4.srt", "b.srt")] == ["corrected", "bought"]
     assert "--> 00:00:00,900" in (library / "below/c.srt").read_text()
 
 
-def test_a_folder_of_subtitles_is_replaced_unless_edited(caption, library, tmp_path, monkeypatch):
+def test_a_folder_of_subtitles_has_only_lfans_own_replaced(caption, library, tmp_path, monkeypatch):
     command = (library, "--format", "vtt", "--out", out := tmp_path / "out")
     out.mkdir()
-    (out / "a.vtt").write_text("old")
-    caption(*command)
+    (out / "a.vtt").write_text("bought")
+    caption(*command, "--no-sentences")
     (out / "b.vtt").write_text("corrected")
+    assert (out / "a.vtt").read_text() == "bought"
     with monkeypatch.context() as patch:  # stopped between a record and its file
-        patch.setattr(subtitle_files, "write_text", lambda *_: sys.exit(1))
-        caption(*command, "--sentences")
-    caption(*command, "--sentences")
-    assert (out / "a.vtt").read_text().endswith(".\n\n")
-    assert (out / "b.vtt").read_text() == "corrected"
+        patch.setattr("lfan.io.owned.atomic_path", lambda *_: sys.exit(1))
+        caption(*command)
+    caption(*command)
+    assert (out / "c.vtt").read_text().endswith(".\n\n")
+    assert [(out / name).read_text() for name in ("a.vtt", "b.vtt")] == ["bought", "corrected"]
 
 
 def test_the_command_takes_stills_and_times(caption, library, tmp_path):
@@ -153,7 +255,7 @@ def test_the_command_takes_stills_and_times(caption, library, tmp_path):
     printed = caption(tmp_path / "still.png", library / "a.mp4", "--format", "jsonl", "--start", 9).out
     still, video = map(json.loads, printed.splitlines())
     assert ("caption" in still, "runs from 0 to 0.5 s" in video["error"]) == (True, True)
-    cues = caption(library / "a.mp4", "--format", "srt", "--start", 0.1, "--end", 0.3).out
+    cues = caption(library / "a.mp4", "--format", "srt", "--no-sentences", "--start", 0.1, "--end", 0.3).out
     assert "00:00:00,100 --> 00:00:00,300" in cues
 
 

@@ -13,36 +13,41 @@ from PIL import Image
 
 import lfan
 from lfan.decoding.captioner import Candidate
-from tests.builders import frame_number, numbered_frames, write_video
+from lfan.video.excerpts import VideoPart
+from tests.builders import frame_number, write_video
+from tests.inference.scenes import numbered_scenes
 
 
-class FrameNamer:
-    """Its caption is the numbers of three frames. Frame 0 alone is blank."""
+class FrameNamer(lfan.Captioner):
+    """Its caption is the numbers of three frames."""
 
     def __init__(self):
         self.batches = []
 
-    def prepare(self, video):
-        return [frame_number(frame) for frame, times in video.frames_at(video.instants(3)) for _ in times]
+    def _read(self, clips):
+        for number, clip in enumerate(clips):
+            yield number, [frame for frame, times in clip.frames_at(clip.instants(3)) for _ in times]
 
-    def rank_prepared(self, videos):
-        ranked = [[Candidate(" ".join(map(str, each)), (), -1.0, 0.5, not any(each))] for each in videos]
-        self.batches.append(len(ranked))
-        return ranked
+    def _encode(self, frames):
+        return " ".join(str(frame_number(frame)) for frame in frames)
+
+    def _rank(self, batch):
+        self.batches += [len(batch)] if batch else []
+        return [[Candidate(text, (), -1.0, 0.5)] for text in batch]
 
 
 @pytest.fixture
 def namer():
-    return lfan.Captioner(FrameNamer())
+    return FrameNamer()
 
 
 @pytest.fixture
 def clip(tmp_path):
-    return write_video(tmp_path / "clip.mp4", numbered_frames(30))
+    return write_video(tmp_path / "clip.mp4", numbered_scenes(30))
 
 
 def test_every_form_of_a_video_gives_its_frames(namer, clip):
-    frames, content = numbered_frames(30), clip.read_bytes()
+    frames, content = numbered_scenes(30), clip.read_bytes()
     stream = SimpleNamespace(read=io.BytesIO(content).read)
     arrays = [frames, np.stack(frames), torch.tensor(np.stack(frames)), [*map(Image.fromarray, frames)]]
     with clip.open("rb") as file:
@@ -51,7 +56,7 @@ def test_every_form_of_a_video_gives_its_frames(namer, clip):
 
 
 def test_every_form_of_a_still_is_read_whatever_the_times(namer, tmp_path):
-    picture = Image.fromarray(pixels := numbered_frames(8)[7])
+    picture = Image.fromarray(pixels := numbered_scenes(8)[7])
     picture.save(file := tmp_path / "a.jpg")
     picture.save(unnamed := tmp_path / "upload", "WEBP")
     for still in [picture, picture.convert("L"), pixels, file, unnamed, file.read_bytes()]:
@@ -62,6 +67,8 @@ def test_a_range_is_cut_to_the_video(namer, clip):
     assert namer.caption(clip, start=1, end=1.6) == "11 13 15"
     assert namer.caption(clip, start=2.4) == namer.caption(clip, start=2.4, end=99) == "25 27 29"
     assert namer.segments(clip, start=1, end=1.6) == [lfan.Segment(1, 1.6, "11 13 15")]
+    inside, outside = namer.caption_many([VideoPart(clip, 1, 1.6), VideoPart(clip, 100, 160)])
+    assert (inside.caption, "outside its picture" in outside.error.reason) == ("11 13 15", True)
     with pytest.raises(lfan.VideoError, match="runs from 0 to 3 s"):
         namer.caption(clip, start=3)
     for times in [{"start": -1}, {"end": 0}, {"start": 2, "end": 1}, {"start": float("nan")}]:
@@ -89,18 +96,27 @@ def test_what_is_no_video_is_refused_with_a_reason(namer, video, reason):
 
 
 def test_results_and_failures_come_in_order_and_in_batches(namer):
-    frames = numbered_frames(4)
-    results = list(namer.caption_many([b"", frames[1], "gone.mp4", frames[2], frames[0]], batch_size=3))
-    assert [each.caption for each in results] == [None, "1 1 1", None, "2 2 2", "0 0 0"]
-    assert namer._model.batches == [2, 1]
+    frames = numbered_scenes(4)
+    results = list(
+        namer.caption_many([b"", frames[1], "gone.mp4", frames[2], frames[0] * 0, frames[3]], batch_size=3)
+    )
+    assert [each.caption for each in results] == [
+        None,
+        "1 1 1",
+        None,
+        "2 2 2",
+        "the picture is blank",
+        "3 3 3",
+    ]
+    assert namer.batches == [2, 1]
     assert results[1].as_json() == {"caption": "1 1 1", "confidence": 0.5}
-    assert results[4].as_json(2)["alternatives"] == [{"caption": "0 0 0", "score": -1}]
+    assert results[5].as_json(2)["alternatives"] == [{"caption": "3 3 3", "score": -1}]
     assert results[4].as_json()["blank"] is True
     assert pickle.loads(pickle.dumps(results[2])).as_json()["error"].startswith("there is no such file")
 
 
 def test_an_endless_source_is_read_only_a_little_ahead(namer):
-    counter, frame = itertools.count(), numbered_frames(1)[0]
+    counter, frame = itertools.count(), numbered_scenes(1)[0]
     results = namer.caption_many((frame for _ in counter), batch_size=4)
     next(results)
     assert next(counter) == 4 + 2
@@ -143,6 +159,6 @@ def test_segments_report_progress_and_can_be_cancelled(namer, clip):
 
 
 def test_a_blank_shot_gets_no_cue(namer):
-    black, grey = numbered_frames(21)[::20]
+    black, grey = np.zeros((48, 64, 3), np.uint8), numbered_scenes(21)[20]
     assert namer.segments([black] * 50 + [grey] * 50) == [lfan.Segment(2, 4, "20 20 20")]
     assert namer.segments([black] * 50) == []

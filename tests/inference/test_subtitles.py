@@ -110,8 +110,19 @@ def test_cues_last_long_enough_to_be_read():
 
     assert times((0, 1), (5, 9)) == [(0, 3), (5, 9)]
     assert times((0, 2), (2, 9)) == [(0, 3), (3, 9)]
-    assert times((0, 1.5), (1.5, 3), (3, 9)) == [(0, 3), (3, 9)]
+    assert times((0, 1.5), (1.5, 3), (3, 9)) == [(0, 2.25), (2.25, 5.25), (5.25, 9)]
     assert times((0, 8), (8, 9)) == [(0, 6), (6, 9)]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_sentences_leave_no_shot_out_and_each_begins_by_the_middle_of_its_shot(seed):
+    edges = np.random.default_rng(seed).uniform(1.25, 2.5, 9).cumsum().round(2)
+    shots = [lfan.Segment(*span, f"shot {at} " + "x" * 60) for at, span in enumerate(pairwise(edges))]
+    cues = list(srt.parse(lfan.to_srt(shots, sentences=True)))
+    assert [cue.content for cue in cues] == [as_sentence(shot.caption) for shot in shots]
+    assert all(cue.start < cue.end <= following.start for cue, following in pairwise(cues))
+    for cue, shot in zip(cues, shots, strict=True):
+        assert shot.start - 1e-3 <= cue.start.total_seconds() <= (shot.start + shot.end) / 2 + 1e-3
 
 
 def test_only_neighbouring_repeats_merge():

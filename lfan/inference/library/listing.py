@@ -1,132 +1,197 @@
-"""A JSON Lines file with a row for each video. Several commands may add to it at once.
+"""A JSON Lines file with a row for each video, which it knows by content.
 
 Each change opens the file anew under a lock, so that one command can replace it while others append.
 """
 
 import codecs
 import glob
-import json
+import io
+import logging
 import os
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock
 
+from lfan.features.store.source import Fingerprinter, Source, size_and_time
+from lfan.inference.library.rows import KEYS, Row, checksum, is_torn, line_of, new_row, parse_row, worth
+from lfan.io.appending import append_text
 from lfan.io.files import atomic_path
-from lfan.runtime.errors import LfanError
+from lfan.runtime.errors import LfanError, some_of
+from lfan.video.reader import VideoError
 
-Row = dict[str, Any]
-
-ROW_START = b'{"video_id": '
-KEYS = ("video_id", "path", "stamp", "settings")
+log = logging.getLogger(__name__)
 
 
 class Listing:
-    """`settings` identifies the model and options. A row's `stamp` is its file's size and time."""
+    """`settings` identifies the model and options. Corrections that lose their video go to `aside`."""
 
     def __init__(self, path: Path, settings: str) -> None:
         if path.exists() and not path.is_file():
             raise LfanError(f"With --format jsonl, --out names a file, and {path} is not one.")
         self.path, self.settings = path.resolve(), settings  # a link's target is replaced, not the link
+        self.aside = self.path.with_name(f"{self.path.name}.corrections")
         self.path.parent.mkdir(parents=True, exist_ok=True)
         self._lock = FileLock(self.path.with_name(f".{self.path.name}.lock"))
+        self._hashes = Fingerprinter()
 
-    def resume(self, videos: Mapping[str, Path], stamps: Mapping[str, str]) -> dict[str, Path]:
-        """Those of `videos` that are new or changed, or that failed. Their old rows are removed."""
-        by_path = {absolute(path): video_id for video_id, path in videos.items()}
-        done = set()
+    def place(self, video_id: str, path: Path) -> Row:
+        """What a row says of its video. One that can't be reached has no fingerprint."""
+        place: Row = {
+            "video_id": video_id,
+            "path": absolute(path),
+            "stamp": stamp_of(path),
+            "fingerprint": None,
+        }
+        with suppress(VideoError):  # captioning it says why
+            place["fingerprint"] = self._hashes.describe(path).fingerprint
+        return place
 
-        def renewed(row: Row) -> Row | None:
-            video_id = by_path.get(row["path"])
-            has_moved = stamps.get(row["video_id"]) == row["stamp"] and not os.path.lexists(row["path"])
-            if video_id is None and has_moved:
-                video_id = row["video_id"]
-            if video_id is None:
-                return row  # another command's
-            if row.get("caption") is None or row["stamp"] != stamps[video_id]:
-                return None
-            done.add(video_id)
-            return row | {"video_id": video_id, "path": absolute(videos[video_id])}
-
-        self.rewrite(renewed)
-        return {video_id: path for video_id, path in videos.items() if video_id not in done}
-
-    def add(self, video_id: str, path: Path, stamp: str, result: Row) -> None:
-        row = {"video_id": video_id, "path": absolute(path), **result, "stamp": stamp}
+    def add(self, place: Row, result: Row) -> None:
         with self._lock:
-            if not self._ends_a_line():  # another command was killed as it wrote
-                self.rewrite()
-            try:
-                with self.path.open("ab") as file:
-                    file.write(_line(row | {"settings": self.settings}))
-            except OSError as error:
+            with self.path.open("rb") as file:
+                file.seek(max(self.path.stat().st_size - 1, 0))
+                is_ended = file.read() in (b"", b"\n")
+            if not is_ended:  # another command crashed as it wrote, or an editor saved it so
+                self.resume({})
+            append_text(self.path, line_of(new_row(place, result, self.settings)))
+
+    def resume(self, videos: Mapping[str, Path]) -> dict[str, Path]:
+        """Give each of `videos` the row of its content, if there is one, and return the others."""
+        with self._lock:
+            rows = [*self._read()[0], *self._set_aside()]
+        for row in filter(lambda row: row["fingerprint"], rows):
+            with suppress(ValueError):  # without a stamp, the file is hashed again
+                size, time = map(int, row["stamp"].split(":"))
+                self._hashes.remember([Source(os.path.realpath(row["path"]), row["fingerprint"], size, time)])
+        # Hashing is done outside the lock, and only for files that may have a row.
+        known = {row["path"] for row in rows} | {row["stamp"].partition(":")[0] for row in rows}
+        places = {
+            absolute(path): self.place(video_id, path)
+            for video_id, path in videos.items()
+            if absolute(path) in known or stamp_of(path).partition(":")[0] in known
+        }
+        with self._lock:
+            rows, torn = self._read()
+            self._upgrade(rows, places)
+            listed = _matched(rows, places, self._set_aside())
+            self._write(listed, rows, torn)
+        done = {path for path in listed.keys() & places.keys() if places[path]["fingerprint"]}
+        return {video_id: path for video_id, path in videos.items() if absolute(path) not in done}
+
+    def _upgrade(self, rows: list[Row], places: Mapping[str, Row]) -> None:
+        """A row of version 1 is known by its stamp: where it was made, or else where its file has moved."""
+        ids, stamped = {place["video_id"] for place in places.values()}, _grouped(places, "stamp")
+        for row in filter(lambda row: not row["fingerprint"], rows):
+            path, alike = Path(row["path"]), stamped[row["stamp"]]
+            if (row["path"] in places or row["video_id"] in ids) and stamp_of(path) == row["stamp"]:
+                row["fingerprint"] = self.place(row["video_id"], path)["fingerprint"]
+            elif not os.path.lexists(path) and (row["video_id"] in alike or len(alike) == 1):
+                row["fingerprint"] = alike.get(row["video_id"], next(iter(alike.values())))["fingerprint"]
+
+    def _read(self) -> tuple[list[Row], bytes]:
+        """The rows, and the beginning of one that a crash may have left."""
+        rows = []
+        for number, line in enumerate(_lines(self.path), start=1):
+            if row := parse_row(line):
+                if row["settings"] != self.settings:
+                    raise LfanError(
+                        f"{self.path} holds captions from another model or other options. Use those again, "
+                        "choose another --out, or delete the file."
+                    )
+                rows.append(row)
+            elif is_torn(line, self.settings):
+                return rows, line
+            elif line.removeprefix(codecs.BOM_UTF8).strip():
                 raise LfanError(
-                    f"Cannot write {self.path}: {error.strerror}. Check the free space, then run the same "
-                    "command again. Finished work is kept."
-                ) from error
+                    f"Line {number} of {self.path} is not a row of `lfan caption`: UTF-8 JSON with "
+                    f"{', '.join(KEYS)}. Correct or delete the line, or choose another --out."
+                )
+        return rows, b""
 
-    def rewrite(self, change: Callable[[Row], Row | None] = lambda row: row) -> None:
-        """Keep what `change` returns of each row, and only the first row of each path."""
-        listed = set()
-        with self._lock:
-            for leftover in self.path.parent.glob(f".{glob.escape(self.path.name)}.????????.partial"):
-                leftover.unlink()
-            with atomic_path(self.path) as temporary, temporary.open("wb") as file:
-                if self.path.exists():
-                    shutil.copymode(self.path, temporary)
-                for row in filter(None, map(change, self._rows())):
-                    if row["path"] not in listed:
-                        listed.add(row["path"])
-                        file.write(_line(row))
+    def _set_aside(self) -> list[Row]:
+        return [row for row in map(parse_row, _lines(self.aside)) if row and row["settings"] == self.settings]
 
-    def _ends_a_line(self) -> bool:
-        if not self.path.exists() or not (size := self.path.stat().st_size):
-            return True
-        with self.path.open("rb") as file:
-            file.seek(size - 1)
-            return file.read(1) == b"\n"
-
-    def _rows(self) -> Iterator[Row]:
-        if not self.path.exists():
-            return
-        with self.path.open("rb") as file:
-            for number, raw in enumerate(file, start=1):
-                if not (line := raw.removeprefix(codecs.BOM_UTF8)).strip():
-                    continue
-                try:
-                    row = json.loads(line.decode())
-                except (ValueError, RecursionError):
-                    if _is_torn(line):
-                        return
-                    row = None
-                yield self._checked(row, number)
-
-    def _checked(self, row: Any, number: int) -> Row:
-        if not (isinstance(row, dict) and all(isinstance(row.get(key), str) for key in KEYS)):
-            raise LfanError(
-                f"Line {number} of {self.path} is not a row of `lfan caption`: UTF-8 JSON with "
-                f"{', '.join(KEYS)}. Correct or delete the line, or choose another --out."
+    def _write(self, listed: Mapping[str, Row], before: list[Row], torn: bytes) -> None:
+        """Whatever may be the user's work, and is no longer listed, is first set aside."""
+        kept = {(row["fingerprint"], checksum(row)) for row in listed.values()}
+        if lost := [it for it in before if worth(it) > 1 and (it["fingerprint"], checksum(it)) not in kept]:
+            append_text(self.aside, "".join(map(line_of, lost)))
+            log.warning(
+                "These videos have changed or have another row: %s. Any corrections of them are now in %s.",
+                some_of([row["video_id"] for row in lost]),
+                self.aside,
             )
-        if row["settings"] != self.settings:
-            raise LfanError(
-                f"{self.path} holds captions from another model or other options. Use those again, choose "
-                "another --out, or delete the file."
-            )
-        return row
+        if b'"caption"' in torn:
+            append_text(self.aside, torn.decode(errors="replace") + "\n")
+            log.warning("The last line of %s broke off, and is now in %s.", self.path, self.aside)
+        for leftover in self.path.parent.glob(f".{glob.escape(self.path.name)}.????????.partial"):
+            leftover.unlink()
+        with atomic_path(self.path) as temporary:
+            temporary.write_bytes("".join(map(line_of, listed.values())).encode(errors="backslashreplace"))
+            if self.path.exists():
+                shutil.copymode(self.path, temporary)
+
+
+def _matched(rows: list[Row], places: Mapping[str, Row], aside: list[Row]) -> dict[str, Row]:
+    """By path, the rows to keep. Those of videos that aren't among `places`, or can't be reached, stay."""
+    captioned = [row for row in rows if row.get("caption") is not None]
+    copies, vacant = _grouped(places, "fingerprint"), _grouped(places, "fingerprint")
+    for row in captioned:
+        if place := places.get(row["path"]):
+            vacant[row["fingerprint"]].pop(place["video_id"], None)
+
+    def home_of(row: Row) -> Row | None:
+        here, content = places.get(row["path"]), row["fingerprint"]
+        if row.get("caption") is None:  # a failure is tried again, and forgotten once its file changes
+            return row if not here and row["stamp"] == stamp_of(Path(row["path"])) else None
+        if here and here["fingerprint"] in (content, None):
+            return here if here["fingerprint"] else row
+        if row["video_id"] in copies[content]:  # the library was moved or copied
+            return copies[content][row["video_id"]]
+        if vacant[content] and (here or not os.path.lexists(row["path"])):  # the video was renamed
+            return vacant[content].popitem()[1]
+        return None if here else row
+
+    listed: dict[str, Row] = {}
+    for row in rows:
+        if home := home_of(row):
+            listed[home["path"]] = max(listed.get(home["path"], row | home), row | home, key=worth)
+    # A new copy takes its original's row. A video that has changed back also gets its correction back.
+    originals, earlier = (
+        {it["fingerprint"]: it for it in sorted(of, key=worth)} for of in (captioned, aside)
+    )
+    had_row = {row["path"] for row in rows}
+    for path, place in places.items():
+        content = place["fingerprint"]
+        original = originals.get(content) or (earlier.get(content) if path in had_row else None)
+        if content and path not in listed and original and original.get("caption") is not None:
+            listed[path] = original | place
+    return listed
+
+
+def _grouped(places: Mapping[str, Row], key: str) -> dict[str, dict[str, Row]]:
+    """The places that can be reached, by `key` and then by id."""
+    groups: dict[str, dict[str, Row]] = defaultdict(dict)
+    for place in filter(lambda place: place["fingerprint"], places.values()):
+        groups[place[key]][place["video_id"]] = place
+    return groups
+
+
+def _lines(path: Path) -> list[bytes]:
+    return io.BytesIO(path.read_bytes()).readlines() if path.exists() else []
 
 
 def absolute(path: Path) -> str:
     return os.path.abspath(path)  # noqa: PTH100 - a link is listed under its own name
 
 
-def _is_torn(line: bytes) -> bool:
-    """Whether this is the beginning of one row, as a kill or a full disk leaves it."""
-    is_one_row = ROW_START.startswith(line[: len(ROW_START)]) and b"\r" not in line
-    return is_one_row and not line.endswith(b"\n")
-
-
-def _line(row: Row) -> bytes:
-    # A name that isn't UTF-8 holds lone surrogates. Their escapes are JSON's too.
-    return (json.dumps(row, ensure_ascii=False) + "\n").encode(errors="backslashreplace")
+def stamp_of(path: Path) -> str:
+    """Size and time as text, since tools that read JSON numbers as doubles would round nanoseconds."""
+    try:
+        return "{}:{}".format(*size_and_time(path))
+    except OSError:  # reading the video says why
+        return ""
