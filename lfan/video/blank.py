@@ -8,11 +8,11 @@ import numpy as np
 from PIL.Image import Image
 
 from lfan.video.excerpts import Excerpt
-from lfan.video.reader import Video, VideoError
+from lfan.video.reader import TIME_SLACK, Video, VideoError
 
 CELL = 4  # pixels on a side: averaging them quiets grain, and a thin line still shows
-# In levels out of 255: how far compression moves a cell, and the most that grain parts two neighbours.
-SLACK, MOST_GRAIN = 4, 4
+# In levels out of 255: how far compression moves a cell and a patch, and grain two neighbouring cells.
+CELL_SLACK, PATCH_SLACK, MOST_GRAIN = 10, 4, 4
 BLACK = 24  # the brightest that a bar may be
 WIDEST_BAR = 0.36  # of the frame, which allows for an upright phone video on a wide screen
 LOOKS_PER_SECOND, MOST_LOOKS = 60, 60 * 3600
@@ -47,7 +47,7 @@ def showing_part(clip: Video) -> Video | None:
     if not stretches:
         return None
     longest = max(stretches, key=len)
-    return Excerpt(clip, clip.start + longest[0], clip.start + longest[-1] + looks[0])
+    return Excerpt(clip, clip.start + longest[0], clip.start + longest[-1] + 2 * TIME_SLACK)
 
 
 def _between_bars(cells: np.ndarray) -> list[np.ndarray]:
@@ -72,4 +72,4 @@ def _is_even(cells: np.ndarray) -> bool:
     rows, columns = len(cells) // 4, cells.shape[1] // 4
     patches = offsets[: 4 * rows, : 4 * columns].reshape(rows, 4, columns, 4, 3).mean(axis=(1, 3))
     stray_cell, stray_patch = np.abs(offsets).max(), np.abs(patches).max(initial=0)
-    return bool(stray_cell <= 2 * SLACK + 6 * grain and stray_patch <= SLACK + 1.5 * grain)
+    return bool(stray_cell <= CELL_SLACK + 6 * grain and stray_patch <= PATCH_SLACK + 1.5 * grain)

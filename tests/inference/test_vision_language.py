@@ -122,3 +122,10 @@ def test_a_family_that_cannot_caption_gets_one_message(cli, tmp_path, family):
     result = cli("caption", tmp_path / "a.png", "--model", tmp_path / "model")
     assert (result.code, result.out, len(result.err.splitlines())) == (1, "", 1)
     assert ("holds no trained model" if family in (lfm2, mamba) else "cannot caption videos") in result.err
+
+
+def test_its_listings_keep_their_settings(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(llava(tmp_path / "model").parent)
+    Image.fromarray(SCENE).save("a.png")
+    cli("caption", "a.png", "--model", "model", "--format", "jsonl", "--out", "out", "max_tokens=2")
+    assert json.loads((tmp_path / "out").read_text())["settings"] == "24847ca09435"  # as format 1 has it

@@ -128,7 +128,7 @@ class Listing:
         if b'"caption"' in torn:
             append_text(self.aside, torn.decode(errors="replace") + "\n")
             log.warning("The last line of %s broke off, and is now in %s.", self.path, self.aside)
-        for leftover in self.path.parent.glob(f".{glob.escape(self.path.name)}.????????.partial"):
+        for leftover in self.path.parent.glob(f".{glob.escape(self.path.name[:50])}.????????.partial"):
             leftover.unlink()
         with atomic_path(self.path) as temporary:
             temporary.write_bytes("".join(map(line_of, listed.values())).encode(errors="backslashreplace"))
