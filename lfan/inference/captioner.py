@@ -2,7 +2,6 @@
 
 import logging
 import os
-from bisect import bisect
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, nullcontext
 from pathlib import Path
@@ -24,8 +23,8 @@ from lfan.runtime.devices import pick_device
 from lfan.runtime.errors import LfanError
 from lfan.runtime.prefetch import read_ahead
 from lfan.runtime.progress import track
-from lfan.video.blank import Watched, is_flat, showing_part
-from lfan.video.excerpts import Excerpt, VideoPart, open_clip
+from lfan.video.blank import read_showing
+from lfan.video.excerpts import VideoPart, open_clip
 from lfan.video.inputs import VideoInput, open_input, require_range
 from lfan.video.reader import Video, VideoError
 
@@ -145,7 +144,7 @@ class Captioner:
             order: list[tuple[float, float]] = []
 
             def prepared() -> Iterator[Any]:
-                for number, shot in self._read_showing(opened, spans):
+                for number, shot in read_showing(self._read, opened, spans):
                     report(CUTTING_SHARE + (1 - CUTTING_SHARE) * len(order) / len(spans))
                     order.append(spans[number])
                     yield shot
@@ -168,35 +167,9 @@ class Captioner:
         try:
             is_part = isinstance(video, VideoPart)
             with nullcontext(open_clip(video)) if is_part else open_input(video, start, end) as opened:
-                return dict(self._read_showing(opened))[0]
+                return dict(read_showing(self._read, opened))[0]
         except VideoError as error:
             return error
-
-    def _read_showing(
-        self, video: Video, spans: Sequence[tuple[float, float]] = ()
-    ) -> Iterator[tuple[int, Any]]:
-        """As `_read`, for each span or else for the whole, but with None for a clip that is blank.
-
-        Only a clip whose sampled frames are all flat is looked at in full.
-        """
-        starts, showing, doubtful = [start for start, _ in spans[1:]], set(), []
-
-        def look(frame: Image, times: list[float]) -> None:
-            if (numbers := {bisect(starts, time) for time in times}) - showing and not is_flat(frame):
-                showing.update(numbers)
-
-        watched = Watched(video, look)
-        clips = [Excerpt(watched, video.start + start, video.start + end) for start, end in spans] or [
-            watched
-        ]
-        for number, frames in self._read(clips):
-            if number in showing or isinstance(frames, VideoError):
-                yield number, frames
-            else:
-                doubtful.append(number)
-        for number in doubtful:  # only now, since an open file can't be read in two places at once
-            part = showing_part(clips[number])
-            yield number, part and dict(self._read([part]))[0]
 
     def _results(self, clips: Iterable[Any], batch_size: int = BATCH_SIZE) -> Iterator[CaptionResult]:
         """The one way from frames to results. A clip's frames are let go before its batch is full."""

@@ -1,8 +1,10 @@
 """Telling from the pixels alone whether a picture shows anything."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from bisect import bisect
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 from PIL.Image import Image
@@ -16,20 +18,40 @@ CELL_SLACK, PATCH_SLACK, MOST_GRAIN = 10, 4, 4
 BLACK = 24  # the brightest that a bar may be
 WIDEST_BAR = 0.36  # of the frame, which allows for an upright phone video on a wide screen
 LOOKS_PER_SECOND, MOST_LOOKS = 60, 60 * 3600
+LAG = 0.1  # a cut is found up to this many seconds late, so a shot may end with the next one's frames
 
 
-class Watched(Video):
-    """Shows `look` each frame that is read, with the times that it serves, so none is decoded twice."""
+def read_showing(
+    read: Callable[[Sequence[Video]], Iterable[tuple[int, Any]]],
+    video: Video,
+    spans: Sequence[tuple[float, float]] = (),
+) -> Iterator[tuple[int, Any]]:
+    """By number, what `read` gives for each span or else for the whole video, but None for a blank one.
 
-    def __init__(self, video: Video, look: Callable[[Image, list[float]], None]) -> None:
-        self.video, self.look = video, look
-        self.path, self.start, self.duration = video.path, video.start, video.duration
+    Only a clip whose sampled frames are all flat is looked at in full, and then read where it is not.
+    """
+    starts, showing, doubtful = [start for start, _ in spans[1:]], set(), []
 
-    def frames_or_errors_at(self, times: Iterable[float]) -> Iterator[tuple[Image | VideoError, list[float]]]:
-        for frame, served in self.video.frames_or_errors_at(times):
-            if not isinstance(frame, VideoError):
-                self.look(frame, served)
-            yield frame, served
+    def look(frame: Image, times: list[float]) -> None:
+        numbers = {
+            at for time in times if (at := bisect(starts, time + TIME_SLACK)) == bisect(starts, time + LAG)
+        }
+        if numbers - showing and not is_flat(frame):
+            showing.update(numbers)
+
+    watched = _Watched(video, look)
+    shots = [Excerpt(watched, video.start + start, video.start + end) for start, end in spans]
+    for number, frames in read(shots or [watched]):
+        if number in showing or isinstance(frames, VideoError):
+            yield number, frames
+        else:
+            doubtful.append(number)
+    for number in doubtful:  # only now, since an open file can't be read in two places at once
+        start, end = spans[number] if spans else (0, video.duration)
+        part = showing_part(
+            Excerpt(video, video.start + start, video.start + end - LAG * (number < len(starts)))
+        )
+        yield number, part and dict(read([part]))[0]
 
 
 def is_flat(frame: Image) -> bool:
@@ -73,3 +95,17 @@ def _is_even(cells: np.ndarray) -> bool:
     patches = offsets[: 4 * rows, : 4 * columns].reshape(rows, 4, columns, 4, 3).mean(axis=(1, 3))
     stray_cell, stray_patch = np.abs(offsets).max(), np.abs(patches).max(initial=0)
     return bool(stray_cell <= CELL_SLACK + 6 * grain and stray_patch <= PATCH_SLACK + 1.5 * grain)
+
+
+class _Watched(Video):
+    """Shows `look` each frame that is read, with the times that it serves, so none is decoded twice."""
+
+    def __init__(self, video: Video, look: Callable[[Image, list[float]], None]) -> None:
+        self.video, self.look = video, look
+        self.path, self.start, self.duration = video.path, video.start, video.duration
+
+    def frames_or_errors_at(self, times: Iterable[float]) -> Iterator[tuple[Image | VideoError, list[float]]]:
+        for frame, served in self.video.frames_or_errors_at(times):
+            if not isinstance(frame, VideoError):
+                self.look(frame, served)
+            yield frame, served

@@ -81,3 +81,10 @@ def test_a_scene_that_the_samples_miss_is_what_gets_captioned(jolted):
     frames = [scene] * 2 + [picture()] * 98
     assert captioner.alternatives(frames) == captioner.alternatives(scene)
     assert captioner.segments(frames) == [lfan.Segment(0, 4, captioner.caption(scene))]
+
+
+def test_a_blank_shot_gets_no_cue_although_its_cut_is_found_a_frame_late(trained):
+    scene = picture(WHITE, LITTLE["a small ball"][1])
+    frames = [picture()] * 51 + [scene] * 150 + [picture()] * 150
+    (cue,) = lfan.Captioner.from_pretrained(trained.run).segments(frames)
+    assert (cue.start, cue.end) == (2.1, 8.1)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from contextlib import suppress
 from typing import Any
 
 from lfan.runtime.errors import LfanError
@@ -56,5 +57,8 @@ def parse_row(line: bytes) -> Row | None:
 
 def is_torn(line: bytes, settings: str) -> bool:
     """Whether this is only the beginning of a row, as a crash leaves it, and not a row with a typo."""
+    with suppress(ValueError, RecursionError):
+        json.loads(line)
+        return False
     is_one_row = ROW_START.startswith(line[: len(ROW_START)]) and b"\r" not in line
     return is_one_row and not line.endswith(b"\n") and settings.encode() not in line
