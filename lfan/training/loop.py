@@ -51,9 +51,8 @@ class Trainer:
         self.learner, self.batches, self.seed, self.config = learner, batches, seed, learner.config
         self.device = next(learner.parameters()).device
         self.optimiser = Optimiser(learner.named_weights(), self.config)
-        self.result = (
-            copy.deepcopy(learner) if self.config.average_weights else learner
-        )  # validated and saved
+        # What is validated and saved
+        self.result = copy.deepcopy(learner) if self.config.average_weights else learner
         self.history: list[Epoch] = []
         self.partway: Partway | None = None
         self.fixed_epochs: int | None = None  # stop there and keep the last, whatever validation says
@@ -68,18 +67,13 @@ class Trainer:
                     loss, *each = self._train_epoch(gradients, checkpoint, stop, started)
                 for objective in self.learner.each_objective():
                     objective.after_epoch()
-                score, number = validate(self.result.model), len(self.history) + 1
-                seconds, objectives = (
-                    time.monotonic() - started,
-                    dict(zip(self.learner.objectives, each, strict=True)),
-                )
                 self.history.append(
                     Epoch(
-                        epoch=number,
+                        epoch=len(self.history) + 1,
                         loss=loss,
-                        validation_score=score,
-                        seconds=seconds,
-                        objectives=objectives,
+                        validation_score=validate(self.result.model),
+                        seconds=time.monotonic() - started,
+                        objectives=dict(zip(self.learner.objectives, each, strict=True)),
                     )
                 )
                 self.partway = None
