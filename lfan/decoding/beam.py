@@ -6,7 +6,6 @@ from torch import Tensor
 from lfan.decoding.config import SearchConfig
 from lfan.decoding.hypotheses import Hypotheses, allowed_next
 from lfan.models.decoders.base import Decoder
-from lfan.models.ops.blocks import in_blocks
 from lfan.models.ops.packing import positionwise, skipping_finished
 from lfan.structures import Encoded, SpecialIds
 
@@ -50,8 +49,4 @@ def _best_allowed(
     logits: Tensor, tokens: Tensor, config: SearchConfig, ids: SpecialIds
 ) -> tuple[Tensor, Tensor]:
     """Log-probabilities and ids [..., beam] of each hypothesis's best next tokens. No others can be kept."""
-
-    def best(logits: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor]:
-        return allowed_next(logits, tokens, config, ids).topk(min(config.beam, logits.shape[-1]))
-
-    return in_blocks(best, logits, tokens, values_per_row=logits.shape[1:].numel())
+    return allowed_next(logits, tokens, config, ids).topk(min(config.beam, logits.shape[-1]))

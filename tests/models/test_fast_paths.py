@@ -5,14 +5,11 @@ import torch
 from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from lfan.models.encoders.st2.scan import selective_scan
 from lfan.models.layers.masking import SetNorm
 from lfan.models.ops.cell import Cell
 from lfan.models.ops.choice import FAST_PATHS, switched_off, use_fast
 from lfan.models.ops.mixtures import normed_mixtures
-from lfan.models.ops.nested import tensors_in
 from lfan.models.ops.recurrences import BidirectionalLstm, Gru
-from lfan.models.ops.reused import product, reused
 from lfan.runtime.devices import has_bfloat16
 from tests.builders import random_streams, tiny_model
 
@@ -61,51 +58,6 @@ def test_normed_mixtures():
         lambda: normed_mixtures(norm, linear, shares, 2 + parts, mask),
         [shares, parts, *norm.parameters(), *linear.parameters()],
     )
-
-
-def test_a_scan_in_blocks(monkeypatch):
-    monkeypatch.setattr("lfan.models.ops.blocks.CACHED_VALUES", 2 * 4 * 3 * 6)  # two of the five videos
-    shapes = (5, 9, 6), (5, 9, 6), (3, 6), (5, 9, 3), (5, 9, 3)
-    given = [torch.rand(shape, requires_grad=True) for shape in shapes]
-    assert_equals_the_plain_form(lambda: selective_scan(*given), given)
-
-
-@pytest.mark.parametrize("encoder", [{}, {"type": "gat"}, {"max_regions": 2}])
-def test_lfans_regions_in_blocks_of_videos_of_which_one_has_padding(encoder, monkeypatch):
-    model, streams, sizes = tiny_model(encoder), random_streams(videos=5), []
-    streams["regions"].mask[4, 1:, 1:] = False
-    two_videos = 2 * streams["regions"].mask[0].numel() * model.encoder.config.width
-    monkeypatch.setattr("lfan.models.encoders.lfan.encoder.SHARED_CACHE_VALUES", two_videos)
-    model.encoder.graph.register_forward_pre_hook(lambda _, given: sizes.append(len(given[0].mask)))
-
-    def everything():
-        return torch.cat([each.flatten().float() for each in tensors_in(model.encode(streams))])
-
-    assert_equals_the_plain_form(everything, list(model.encoder.parameters()), tolerance=1e-3)
-    assert sizes == [2, 2, 1, 5]
-
-
-def steps_with_one_matrix(matrix, rows):
-    matrix = reused(matrix)
-    first = product(rows, matrix).tanh()
-    product(first, matrix)  # a step that the result doesn't depend on
-    return product(first[..., :2, :], matrix)
-
-
-@pytest.mark.parametrize("videos", [(), (2,)])
-def test_a_reused_matrix_has_the_numerical_first_and_second_derivatives(videos):
-    given = [torch.randn(*videos, size, 4, dtype=torch.float64, requires_grad=True) for size in (4, 3)]
-    assert torch.autograd.gradcheck(steps_with_one_matrix, given)
-    assert torch.autograd.gradgradcheck(steps_with_one_matrix, given)
-
-
-def test_asking_for_another_gradient_first_leaves_a_reused_matrixs_as_it_is():
-    matrix, rows = torch.randn(4, 4, requires_grad=True), torch.randn(3, 4, requires_grad=True)
-    loss = steps_with_one_matrix(matrix, rows).sum()
-    torch.autograd.grad(loss, rows, retain_graph=True)
-    loss.backward()
-    (expected,) = torch.autograd.grad(((rows @ matrix).tanh()[:2] @ matrix).sum(), matrix)
-    torch.testing.assert_close(matrix.grad, expected)
 
 
 @pytest.mark.parametrize("paths_off", [(), ("fused_lstm",), FAST_PATHS])

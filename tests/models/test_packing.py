@@ -48,14 +48,6 @@ def test_beams_and_samples(decoder):
     torch.testing.assert_close(packed, plain)
 
 
-def test_ranking_the_logits_in_blocks(decoder, monkeypatch):
-    model = tiny_model(decoder={"type": decoder}, jolt=0.4)
-    encoded, config = model.encode(random_streams(videos=6)), SearchConfig(beam=4, max_tokens=9, no_repeat=2)
-    at_once = search(model.decoder, encoded, config)
-    monkeypatch.setattr("lfan.models.ops.blocks.CACHED_VALUES", 5 * model.decoder.embedding.num_embeddings)
-    torch.testing.assert_close(search(model.decoder, encoded, config), at_once)
-
-
 @pytest.mark.parametrize("encoder", ["st2", "lfan"])
 def test_bfloat16_stays_close(encoder, decoder):
     model, streams = tiny_model({"type": encoder}, {"type": decoder}), random_streams()

@@ -12,7 +12,6 @@ from torch.nn import functional as F
 from lfan.models.ops.choice import use_fast
 from lfan.models.ops.gates import gru_update, lstm_update
 from lfan.models.ops.packing import positionwise
-from lfan.models.ops.reused import product, reused
 from lfan.runtime.devices import in_product_dtype
 
 CellType = Literal["lstm", "gru"]
@@ -47,7 +46,9 @@ class Cell(nn.Module):
             return CellState(hidden, constant[:, None], None)
         weight, width = in_product_dtype(self.cell.weight_ih), constant.shape[-1]
         of_constant, of_others = weight.split([width, weight.shape[1] - width], dim=1)
-        weights = _Weights(reused(of_others.contiguous().T), reused(self.cell.weight_hh.T))
+        weights = _Weights(of_others.contiguous().T, in_product_dtype(self.cell.weight_hh.T))
+        if not torch.is_grad_enabled():  # torch's hooks and `torch.export` trip over a weight's view
+            weights = _Weights(*(each.detach() for each in weights))
         return CellState(hidden, F.linear(constant, of_constant, self.cell.bias_ih)[:, None], weights)
 
     def forward(self, inputs: list[Tensor], state: CellState) -> CellState:
@@ -68,6 +69,6 @@ class Cell(nn.Module):
     def _prepared(
         self, weights: _Weights, inputs: Tensor, offset: Tensor, *hidden: Tensor
     ) -> tuple[Tensor, ...]:
-        from_inputs = product(inputs, weights.of_inputs) + offset
-        from_state = product(hidden[0], weights.of_state) + self.cell.bias_hh
+        from_inputs = inputs @ weights.of_inputs + offset
+        from_state = hidden[0] @ weights.of_state + self.cell.bias_hh
         return (lstm_update if self.is_lstm else gru_update)(from_inputs, from_state, hidden[-1])

@@ -7,10 +7,8 @@ from typing import Literal, get_args
 import torch
 from torch import Tensor
 
-FastPath = Literal["packing", "prepared_cells", "reused", "blocks", "mixtures", "fused_lstm", "rows"]
+FastPath = Literal["packing", "prepared_cells", "mixtures", "fused_lstm", "rows"]
 FAST_PATHS: tuple[FastPath, ...] = get_args(FastPath)
-# Packing counts rows, which would stall a GPU's queue. Blocks are sized for a CPU's cache.
-CPU_ONLY = ("packing", "blocks")
 
 _switched_off: list[FastPath] = []
 
@@ -19,7 +17,7 @@ def use_fast(path: FastPath, values: Tensor) -> bool:
     """Whether to take `path` for these values. `torch.export` and `torch.compile` get the plain forms."""
     if torch.compiler.is_compiling() or path in _switched_off:
         return False
-    return values.is_cpu or path not in CPU_ONLY
+    return values.is_cpu or path != "packing"  # that counts rows, which would stall a GPU's queue
 
 
 @contextmanager

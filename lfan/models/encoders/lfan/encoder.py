@@ -1,7 +1,7 @@
 """LFAN's stages in order. Each can be switched off; with all off, this is the paper's Baseline."""
 
 from collections.abc import Mapping
-from typing import Annotated, cast
+from typing import Annotated
 
 import torch
 from pydantic import Field, PositiveFloat, PositiveInt
@@ -20,10 +20,9 @@ from lfan.models.encoders.lfan.track_motion import TrackMotion
 from lfan.models.encoders.sequences import frame_mask
 from lfan.models.layers.masking import masked_mean, zero_padding
 from lfan.models.layers.positions import sinusoidal_positions
-from lfan.models.ops.blocks import SHARED_CACHE_VALUES, in_blocks
 from lfan.runtime.devices import in_product_dtype
 from lfan.runtime.errors import LfanError
-from lfan.structures import Encoded, EncodedWidths, Memory, Stream, Streams, StreamShape, Tracks
+from lfan.structures import Encoded, EncodedWidths, Memory, Stream, Streams, StreamShape
 
 GRAPHS: dict[str, type[nn.Module]] = {"dyreg": DyReg, "gcn": RegionGcn, "gat": RegionGat}
 GraphChoice = Annotated[PartConfig | None, chosen_from(GRAPHS, "dyreg")]
@@ -83,26 +82,6 @@ class LfanEncoder(Encoder):
         )
 
     def forward(self, streams: Streams) -> Encoded:
-        # Regions far outweigh all else, so a CPU takes a few videos at a time through their stages.
-        size = max(stream.mask.shape[1:].numel() for stream in streams.values()) * self.config.width
-        inputs, fused, mask, tracks, moving_regions = in_blocks(
-            self._relate, streams, values_per_row=size, cached=SHARED_CACHE_VALUES
-        )
-        frames, memories = {}, {}
-        for name, branch in zip(self.branch_names, self.branches, strict=True):
-            frames[name], memories[name] = branch(inputs[name], fused[name], mask)
-        return Encoded(
-            pooled=torch.cat([masked_mean(each.values, each.mask) for each in memories.values()], dim=-1),
-            memories=memories,
-            frames=Memory(torch.cat(list(frames.values()), dim=-1), mask),
-            tracks=tracks,
-            moving_regions=moving_regions,
-        )
-
-    def _relate(
-        self, streams: Streams
-    ) -> tuple[dict[str, Tensor], dict[str, Tensor], Tensor, Tracks | None, Tensor | None]:
-        """Each branch's frames before and after fusion, their mask, the tracks and DyReg's boxes."""
         projected = {
             name: self._project(layer, streams[name])
             for name, layer in zip(self.names, self.inputs, strict=True)
@@ -119,12 +98,16 @@ class LfanEncoder(Encoder):
             if self.region_stream in self.branch_names:
                 projected[self.region_stream] = Stream(masked_mean(values, regions.mask), mask)
 
-        inputs = {name: projected[name].values for name in self.branch_names}
-        fused = {
-            name: cast(_Branch, branch).fuse(inputs[name], objects)
-            for name, branch in zip(self.branch_names, self.branches, strict=True)
-        }
-        return inputs, fused, mask, tracks, moving_regions
+        frames, memories = {}, {}
+        for name, branch in zip(self.branch_names, self.branches, strict=True):
+            frames[name], memories[name] = branch(projected[name].values, objects, mask)
+        return Encoded(
+            pooled=torch.cat([masked_mean(each.values, each.mask) for each in memories.values()], dim=-1),
+            memories=memories,
+            frames=Memory(torch.cat(list(frames.values()), dim=-1), mask),
+            tracks=tracks,
+            moving_regions=moving_regions,
+        )
 
     def _project(self, layer: nn.Module, stream: Stream) -> Stream:
         values, mask, boxes = stream.values, stream.mask, stream.boxes
@@ -164,11 +147,9 @@ class _Branch(nn.Module):
             else None
         )
 
-    def fuse(self, inputs: Tensor, objects: Memory | None) -> Tensor:
-        return self.fusion(inputs, objects) if self.fusion else inputs
-
-    def forward(self, inputs: Tensor, frames: Tensor, mask: Tensor) -> tuple[Tensor, Memory]:
-        """`inputs` [B, T, d], their fused `frames` and `mask` [B, T] to features [B, T, d] and a memory."""
+    def forward(self, inputs: Tensor, objects: Memory | None, mask: Tensor) -> tuple[Tensor, Memory]:
+        """`inputs` [B, T, d], `objects` [B, T·N, d] and `mask` [B, T] to features [B, T, d] and a memory."""
+        frames = self.fusion(inputs, objects) if self.fusion else inputs
         if self.bilstm:
             frames = self.bilstm(frames, mask)
         if self.narrow:

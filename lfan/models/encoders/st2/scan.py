@@ -1,14 +1,12 @@
 """Mamba's selective scan (Gu and Dao, 2023), in plain PyTorch. E is the inner width, n the state's size."""
 
 import math
-from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from lfan.models.layers.masking import zero_padding
-from lfan.models.ops.blocks import in_blocks
 from lfan.runtime.devices import full_precision
 
 INITIAL_STEP_RANGE = (0.001, 0.1)
@@ -19,20 +17,14 @@ def selective_scan(inputs: Tensor, steps: Tensor, rates: Tensor, write: Tensor, 
 
     `inputs` and `steps` [B, T, E]; `rates` [n, E]; `write` and `read` [B, T, n]. Returns [B, T, E].
     """
-    given = (part.to(rates.dtype) for part in (inputs, steps, write, read))
-    with full_precision(inputs.device):  # mixed precision would cast the state at every frame
-        # A frame's update holds about four tensors of the state's size.
-        return in_blocks(partial(_frame_by_frame, rates), *given, values_per_row=4 * rates.numel())
-
-
-def _frame_by_frame(rates: Tensor, inputs: Tensor, steps: Tensor, write: Tensor, read: Tensor) -> Tensor:
+    inputs, steps, write, read = (part.to(rates.dtype) for part in (inputs, steps, write, read))
     decay = -rates / math.log(2)  # for exp2, which is faster than exp on some CPUs
     state, outputs = inputs.new_zeros(len(inputs), *decay.shape), []
-    for step, scaled, b, c in zip(
-        *(part[:, :, None].unbind(1) for part in (steps, steps * inputs, write, read)), strict=True
-    ):
-        state = ((step * decay).exp2_() * state).addcmul_(b.mT, scaled)
-        outputs.append(c @ state)
+    by_frame = (part[:, :, None].unbind(1) for part in (steps, steps * inputs, write, read))
+    with full_precision(inputs.device):  # mixed precision would cast the state at every frame
+        for step, scaled, b, c in zip(*by_frame, strict=True):
+            state = ((step * decay).exp2_() * state).addcmul_(b.mT, scaled)
+            outputs.append(c @ state)
     return torch.cat(outputs, dim=1)
 
 
