@@ -44,7 +44,7 @@ def test_wandb_gets_each_epoch_offline(experiment, tmp_path, monkeypatch):
 
 
 def test_a_missing_tracker_is_named_before_any_work(experiment, tmp_path, monkeypatch):
-    monkeypatch.setattr("lfan.training.trackers.find_spec", lambda _: None)
+    monkeypatch.setattr("lfan.runtime.extras.find_spec", lambda _: None)
     with pytest.raises(lfan.LfanError, match=r"pip install '\.\[wandb\]'"):
         lfan.train(experiment, ["training.trackers=[wandb]"], out=tmp_path / "run")
     assert not (tmp_path / "run").exists()

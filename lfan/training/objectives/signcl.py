@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 class SignCL(Objective):
     class Config(Objective.Config):
-        weight: PositiveFloat = 0.5  # for `scaled`
+        weight: Annotated[PositiveFloat, Formerly(0.01)] = 0.5  # for `scaled`
         variant: Annotated[Variant, Formerly("paper")] = "scaled"
         gap: PositiveInt | None = None  # frames; None is the variant's own formula
         threshold: PositiveFloat | None = None  # None is the variant's own: a clip's spread, 64 or 32
