@@ -27,7 +27,8 @@ def make_library(files: int) -> dict[str, Path | None]:
     clips, originals = sorted(Path("clips").glob("*.mp4")), {}
     for number in range(files):
         clip, is_bad = clips[number % len(clips)], number % BAD_EVERY == BAD_EVERY - 1
-        content = clip.read_bytes()
+        # An MP4 box that players skip. Exact copies would take each other's rows, and leave no work.
+        content = clip.read_bytes() + b"\0\0\0\x0cfree" + number.to_bytes(4)
         file = Path(f"library/{number // 500}/{number:06}.mp4")
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes([b"", b"no video", content[: len(content) // 2]][number % 3] if is_bad else content)

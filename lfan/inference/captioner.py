@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, nullcontext
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -165,8 +165,9 @@ class Captioner:
     def _prepare(self, video: VideoInput | VideoPart, start: float | None, end: float | None) -> Any:
         """Its frames, its VideoError, or None if blank. This may run in a thread beside the model."""
         try:
-            is_part = isinstance(video, VideoPart)
-            with nullcontext(open_clip(video)) if is_part else open_input(video, start, end) as opened:
+            if isinstance(video, VideoPart):
+                return dict(read_showing(self._read, open_clip(video)))[0]
+            with open_input(video, start, end) as opened:
                 return dict(read_showing(self._read, opened))[0]
         except VideoError as error:
             return error

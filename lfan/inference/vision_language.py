@@ -40,14 +40,14 @@ class VisionLanguageCaptioner(Captioner):
         dtype = torch.bfloat16 if self._settings.mixed_precision and has_bfloat16(target) else torch.float32
         with hub_loading(str(folder)):
             self._processor: Any = AutoProcessor.from_pretrained(folder, trust_remote_code=False)
-            if not (self._processor.chat_template and hasattr(self._processor, "image_processor")):
+            if not (hasattr(self._processor, "image_processor") and self._processor.chat_template):
                 raise self._unusable("it has no chat template for pictures")
-            network, report = AutoModelForImageTextToText.from_pretrained(
+            loaded: Any = AutoModelForImageTextToText.from_pretrained(
                 folder, dtype=dtype, output_loading_info=True, **NO_CODE
             )
-            if missing := sorted(report["missing_keys"]):
+            if missing := sorted(loaded[1]["missing_keys"]):
                 raise ValueError(f"the checkpoint lacks {some_of(missing)}")
-        self._network: Any = network.to(target)
+        self._network = loaded[0].to(target)
         # SmolVLM would also cut each frame into a dozen tiles, which it does not do with a video's.
         if hasattr(pictures := self._processor.image_processor, "do_image_splitting"):
             pictures.do_image_splitting = False

@@ -30,7 +30,8 @@ def read_showing(
 
     Only a clip whose sampled frames are all flat is looked at in full, and then read where it is not.
     """
-    starts, showing, doubtful = [start for start, _ in spans[1:]], set(), []
+    starts, doubtful = [start for start, _ in spans[1:]], []
+    showing: set[int] = set()
 
     def look(frame: Image, times: list[float]) -> None:
         numbers = {

@@ -14,12 +14,12 @@ from lfan.runtime.errors import LfanError
 from tests.builders import require_hub_model
 from tests.inference.scenes import numbered_scenes
 
-MODEL, PROMPT = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct", "What colour is this picture?"
+MODEL, PROMPT = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct", "What colour is the square?"
 
 
 def test_it_answers_the_prompt_as_transformers_own_pipeline_does(cli, tmp_path):
     require_hub_model(MODEL)
-    (picture := Image.new("RGB", (64, 64), "red")).paste("darkred", (30, 30, 34, 34))
+    (picture := Image.new("RGB", (64, 64), "white")).paste("red", (12, 12, 52, 52))
     picture.save(file := tmp_path / "wall.png")
     settings = ["frames=1", "max_tokens=8", "mixed_precision=false"]
     result = cli("caption", file, "--model", MODEL, "--prompt", PROMPT, "--format", "json", *settings)

@@ -51,7 +51,7 @@ def parse_row(line: bytes) -> Row | None:
     if not (isinstance(row, dict) and all(isinstance(row.get(key), str) for key in KEYS)):
         return None
     if row.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
-        raise LfanError(f"The row of {row['path']} has format {row['format_version']}. Upgrade lfan.")
+        raise LfanError(f"The row of {row['path']} has format {row['format_version']!r}. Upgrade lfan.")
     return UNKNOWN | row | {"format_version": FORMAT_VERSION}
 
 
