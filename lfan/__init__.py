@@ -22,12 +22,12 @@ if TYPE_CHECKING:
     from lfan.metrics.comparison import compare
     from lfan.metrics.scoring import score
     from lfan.reports.report import report
-    from lfan.runs.pipeline import train
     from lfan.server.serve import serve
     from lfan.sharing.push import push
     from lfan.sign.pipeline import density
     from lfan.sweeps.pipeline import sweep
     from lfan.training.objectives.signcl_loss import signcl_loss
+    from lfan.training.pipeline import train
     from lfan.video.reader import VideoError
 
 __all__ = [
@@ -78,7 +78,7 @@ _HOMES = {
     "sweep": "lfan.sweeps.pipeline",
     "to_srt": "lfan.inference.subtitles",
     "to_vtt": "lfan.inference.subtitles",
-    "train": "lfan.runs.pipeline",
+    "train": "lfan.training.pipeline",
 }
 
 

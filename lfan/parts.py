@@ -11,6 +11,8 @@ _HOMES = {
     "Scorer": "lfan.metrics.scorer",
     "Encoder": "lfan.models.encoders.base",
     **dict.fromkeys(["CaptionFormat", "TableFormat"], "lfan.data.formats.base"),
+    "Material": "lfan.kinds.material",
+    **dict.fromkeys(["Candidate", "Network"], "lfan.kinds.network"),
     **dict.fromkeys(["Decoder", "Step"], "lfan.models.decoders.base"),
     **dict.fromkeys(["Extractor", "Regions"], "lfan.features.extractors.base"),
     **dict.fromkeys(["Objective", "Task"], "lfan.training.objectives.base"),

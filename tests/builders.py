@@ -9,12 +9,12 @@ import torch
 import yaml
 from huggingface_hub import hf_hub_download
 
-from lfan.models.captioning import ModelConfig
+from lfan.checkpoint.model_folder import Checkpoint
+from lfan.checkpoint.run_folder import Run
+from lfan.evaluation.opening import Setup, open_dataset
+from lfan.kinds.config import ModelConfig
+from lfan.kinds.corpus import CaptionCorpus
 from lfan.models.decoders import DECODERS
-from lfan.retrieval.bank import Bank
-from lfan.runs.building import build_captioner, restore_captioner
-from lfan.runs.description import ModelDescription
-from lfan.runs.saved_model import SavedModel
 from lfan.structures import Features, Stream, StreamShape
 from lfan.text.vocabulary import Vocabulary
 
@@ -93,11 +93,27 @@ def tiny_model_config(encoder=None, decoder=None):
     return {name: TINY_PARTS[part["type"]] | part for name, part in parts.items()}
 
 
-def tiny_model(encoder=None, decoder=None, shapes=SHAPES, vocabulary_size=VOCABULARY_SIZE, jolt=0.2, seed=0):
+def build_network(model, shapes=SHAPES, vocabulary_size=VOCABULARY_SIZE, entries=()):
+    """From a `model` section. `entries` are the ids of a caption corpus."""
+    config = ModelConfig.of(model)
+    vocabulary = Vocabulary([f"word{number}" for number in range(4, vocabulary_size)])
+    return config.kind(config, shapes, vocabulary, None, CaptionCorpus({name: ["word4"] for name in entries}))
+
+
+def tiny_model(
+    encoder=None,
+    decoder=None,
+    shapes=SHAPES,
+    vocabulary_size=VOCABULARY_SIZE,
+    jolt=0.2,
+    seed=0,
+    entries=(),
+    **kind,
+):
     """The jolt moves DyReg's gains off zero, where the block would be the identity and hide its faults."""
     torch.manual_seed(seed)
-    config = ModelConfig.parse(tiny_model_config(encoder, decoder), "test")
-    return _jolt(config.build(shapes, vocabulary_size, Vocabulary.special_ids).eval(), jolt)
+    network = build_network(tiny_model_config(encoder, decoder) | kind, shapes, vocabulary_size, entries)
+    return _jolt(network.eval(), jolt)
 
 
 @torch.no_grad()
@@ -107,20 +123,12 @@ def _jolt(network, size):
     return network
 
 
-def tiny_captioner(encoder=None, decoder=None, entries=(), changes=None, jolt=0.2):
-    """`entries` are the ids of a caption corpus, and `changes` go over the model's config."""
-    settings = {"model": tiny_model_config(encoder, decoder) | (changes or {}), "search": {}}
-    description = ModelDescription.parse({"recipe": None, "streams": SHAPES} | settings, "test")
-    vocabulary = Vocabulary([f"word{number}" for number in range(4, VOCABULARY_SIZE)])
-    captioner = build_captioner(
-        SavedModel(description, vocabulary, None, Bank({name: ["word4"] for name in entries}))
-    )
-    _jolt(captioner.network, jolt)
-    return captioner
+def dataset_of(run, *splits):
+    return open_dataset(Run(run), Setup.of_run(Run(run)).data, splits)
 
 
 def load_network(path):
-    return restore_captioner(SavedModel.read(path)).network
+    return Checkpoint.read(path).network()
 
 
 def video_of(streams):

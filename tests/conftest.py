@@ -1,3 +1,4 @@
+import json
 import logging
 import os
 import shutil
@@ -10,9 +11,9 @@ import pytest
 import torch
 
 import lfan
+from lfan.checkpoint.model_folder import Checkpoint
 from lfan.cli import main
 from lfan.data.drawn import DrawnConfig, draw_dataset
-from lfan.runs.saved_model import SavedModel
 from tests.builders import TINY_EXPERIMENT, load_network, require_hub_model, write_yaml
 
 
@@ -54,6 +55,11 @@ def drawn(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def drawn_rows(drawn):
+    return [json.loads(line) for line in (drawn / "captions.jsonl").read_text().splitlines()]
+
+
+@pytest.fixture(scope="session")
 def experiment(drawn, tmp_path_factory):
     folder = tmp_path_factory.mktemp("experiment")
     data = {
@@ -74,7 +80,7 @@ def trained(experiment, tmp_path_factory):
 def jolted(trained, tmp_path_factory):
     """That run with noisy weights. So short a training may give all clips one caption, and hide a mix-up."""
     run = shutil.copytree(trained.run, tmp_path_factory.mktemp("jolted") / "run")
-    model, chance = SavedModel.read(run), torch.Generator().manual_seed(0)
+    model, chance = Checkpoint.read(run), torch.Generator().manual_seed(0)
     network = load_network(run)
     for parameter in network.parameters():
         parameter.data += torch.randn(parameter.shape, generator=chance)

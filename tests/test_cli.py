@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import lfan
-from lfan.runs.pretrained import NEWEST_STARTER, STARTERS
+from lfan.checkpoint.finding import NEWEST_STARTER, STARTERS
 from tests.builders import TINY_EXPERIMENT, write_yaml
 
 
@@ -43,6 +43,12 @@ def test_caption_evaluate_and_score_agree(cli, jolted, drawn, tmp_path):
     assert len({row["caption"] for row in json.loads(captioned.out)}) > 2
     scored = cli("score", saved, "--references", drawn / "captions.jsonl", "--json", "--no-meteor")
     assert json.loads(scored.out) == json.loads(evaluated.out) | {"scored_videos": 20, "total_videos": 30}
+
+
+def test_predictions_never_replace_a_users_file(cli, trained, tmp_path):
+    (mine := tmp_path / "captions.json").write_text("mine")
+    assert cli("evaluate", trained.run, "--no-meteor", "--predictions", mine).code == 1
+    assert mine.read_text() == "mine"
 
 
 def test_evaluation_does_not_depend_on_the_batch_size(jolted):

@@ -13,8 +13,8 @@ from lfan.config.loading import MAX_BASES, load_yaml
 from lfan.config.plain_yaml import dump_yaml, parse_yaml
 from lfan.io.files import MAX_NESTING, exclusive, parse_json, read_json, read_text, write_json
 from lfan.io.tensors import reading_tensors, write_tensors
-from lfan.runs.experiment import Experiment
 from lfan.runtime.errors import LfanError
+from lfan.training.experiment import Experiment
 from tests.builders import TINY_EXPERIMENT, write_yaml
 from tests.damage import SCALE, YAML_PIECES, damaged_copies, fuzz
 

@@ -102,7 +102,7 @@ def test_a_run_names_what_is_wrong_and_describes_the_rest(trained, tmp_path, nam
 
 
 @pytest.mark.parametrize("command", ["inspect", "report"])
-@pytest.mark.parametrize(("version", "message"), [(1, r"sweep\.json is damaged"), (3, "sweep format 3")])
+@pytest.mark.parametrize(("version", "message"), [(1, r"sweep\.json is damaged"), (4, "sweep format 4")])
 def test_a_damaged_or_newer_sweep_is_named(tmp_path, command, version, message):
     (tmp_path / "sweep.json").write_text(json.dumps({"format_version": version, "runs": [3]}))
     with pytest.raises(LfanError, match=message):

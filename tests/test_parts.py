@@ -8,16 +8,16 @@ import pytest
 import yaml
 
 import lfan
+from lfan.checkpoint.run_folder import Run
 from lfan.config.plugins import LOCAL_PARTS
-from lfan.runs.run import Run
 from lfan.runtime.errors import LfanError
 from lfan.sweeps.plan import plan_sweep
 from tests.builders import load_network, write_yaml
 from tests.training.test_training import assert_same_training, interrupt, on_call
 
 PAGE = (Path(__file__).parents[1] / "docs/parts.md").read_text(encoding="utf-8")
-OBJECTIVE, EXAMPLE = (
-    dict(re.findall(r"```(\w+)\n(.*?)```", section, flags=re.DOTALL)) for section in PAGE.split("\n## ")[1:3]
+OBJECTIVE, EXAMPLE, KIND = (
+    dict(re.findall(r"```(\w+)\n(.*?)```", section, flags=re.DOTALL)) for section in PAGE.split("\n## ")[1:4]
 )
 
 
@@ -95,6 +95,38 @@ def test_the_documented_objective_learns_resumes_and_is_not_needed_afterwards(
     assert lfan.evaluate(whole.run, meteor=False) == whole.test
     assert lfan.inspect(whole.run)["problems"] == []
     assert lfan.report(whole.run, pictures=0).exists()
+
+
+@pytest.mark.parametrize("named_by", ["the experiment", "the command"])
+def test_a_run_does_not_resume_with_an_edited_plug_in(cli, with_objective, tmp_path, named_by):
+    flags = ["plugins=[]", "--plugin", tmp_path / "bag.py"] if named_by == "the command" else []
+    command = ["train", with_objective, "--out", tmp_path / "run", "--no-meteor", *flags]
+    assert cli(*command, "training.epochs=1").code == 0
+    (tmp_path / "bag.py").write_text(OBJECTIVE["python"].replace("return F.", "return 9 * F."))
+    refused = cli(*command)
+    assert refused.code == 1 and "plug-ins have changed" in refused.err
+
+
+def test_the_documented_kind_of_model_is_one_file(
+    cli, experiment, drawn, drawn_rows, tmp_path, forget_plugins
+):
+    (file := tmp_path / "look_alike.py").write_text(KIND["python"])
+    (tmp_path / "kind.yaml").write_text(f"base: {experiment}\n{KIND['yaml']}")
+    result = lfan.train(tmp_path / "kind.yaml", out=tmp_path / "run", meteor=False)
+    captions = {row["video_id"]: row["captions"][0] for row in drawn_rows if row["split"] == "train"}
+    assert {*result.test.captions.values()} <= {*captions.values()}
+    assert lfan.evaluate(result.run, meteor=False) == result.test
+    assert lfan.report(result.run, pictures=1).exists()
+
+    forget_plugins()
+    command = [
+        "caption",
+        drawn / "train0003.mp4",
+        "--model",
+        shutil.copytree(result.run / "model", tmp_path / "m"),
+    ]
+    assert "--plugin FILE" in cli(*command).err
+    assert cli(*command, "--plugin", file).out == f"train0003\t{captions['train0003']}\n"
 
 
 def test_a_sweep_knows_a_plug_in_by_its_content(with_objective, tmp_path):

@@ -1,22 +1,19 @@
-"""The models that ship in the package."""
+"""The model that ships in the package."""
 
 import json
 import shutil
+from pathlib import Path
 
-import h5py
 import pytest
 
 import lfan
-from lfan.data.formats.records import as_prediction_list
-from lfan.io.files import write_json
-from lfan.runs.building import restore_captioner
-from lfan.runs.pretrained import STARTERS, load_model
-from lfan.structures import Features
+from lfan.checkpoint.finding import STARTERS, load_checkpoint
 
+# The release's caption and confidence in float32, for those of msrvtt-mini's first 20 validation clips that
+# it did not mistake for blank. It is never regenerated.
+RECORDED = json.loads((Path(__file__).parent / "formats/starter-2.json").read_text())
 
-@pytest.fixture(scope="module")
-def starter(siglip):
-    return lfan.Captioner.from_pretrained()
+pytestmark = pytest.mark.usefixtures("siglip")
 
 
 @pytest.fixture
@@ -24,53 +21,49 @@ def annotations(data_root):
     return data_root / "msrvtt-mini/videodatainfo.json"
 
 
-def videos_in(annotations, *splits):
-    return [it["video_id"] for it in json.loads(annotations.read_text())["videos"] if it["split"] in splits]
+def captions_of(names, annotations, *overrides):
+    starter = lfan.Captioner.from_pretrained(overrides=overrides, device="cpu")
+    return dict(
+        zip(names, starter.caption_many(annotations.parent / f"videos/{it}.mp4" for it in names), strict=True)
+    )
 
 
-def cider(names, captions, annotations, folder):
-    write_json(folder / "said.json", as_prediction_list(dict(zip(names, captions, strict=True))))
-    return lfan.score(folder / "said.json", annotations, meteor=False)["CIDEr"]
-
-
-def test_together_they_leave_the_package_under_50_mb():
-    assert sum(file.stat().st_size for folder in STARTERS.values() for file in folder.iterdir()) <= 48e6
-
-
-@pytest.mark.parametrize("name", STARTERS)
-def test_each_holds_no_captions(name):
-    entries = load_model(name).bank.entries
+def test_it_is_small_and_holds_no_captions():
+    entries = load_checkpoint("starter-2").corpus.entries
     assert entries and not any(entries.values())
+    assert sum(file.stat().st_size for folder in STARTERS.values() for file in folder.iterdir()) <= 28e6
 
 
-@pytest.mark.parametrize("name", STARTERS)
-def test_none_knows_a_clip_that_it_is_scored_on(name, annotations):
-    assert not set(load_model(name).bank.entries) & {*videos_in(annotations, "train", "validate", "test")}
+def test_it_knows_no_clip_that_it_is_scored_on(annotations):
+    ids = {video["video_id"] for video in json.loads(annotations.read_text())["videos"]}
+    assert not ids & load_checkpoint("starter-2").corpus.entries.keys()
 
 
-def test_an_override_of_the_first_ones_stream_still_loads_it():
-    model = load_model(None, ["recipe.streams.motion.model=a/copy"])
-    assert model.vocabulary.words == load_model("starter-1").vocabulary.words
-    assert model.description.recipe.streams["motion"].model == "a/copy"
+def test_in_float32_it_gives_the_recorded_captions(annotations):
+    results = captions_of(RECORDED, annotations, "recipe.streams.appearance.int8=false")
+    assert {
+        name: [it.caption, pytest.approx(it.confidence, abs=0.005)] for name, it in results.items()
+    } == RECORDED
 
 
-def test_the_first_captions_real_clips_well(annotations, tmp_path):
-    model, names = load_model("starter-1"), videos_in(annotations, "validate")
-    with h5py.File(annotations.with_name("xclip-b32.hdf5")) as file:
-        features = [{"motion": Features(file[name][:])} for name in names]
-    captions = [best.text for best, *_ in restore_captioner(model).rank(features, model.description.search)]
-    assert cider(names, captions, annotations, tmp_path) > 52
+def test_in_int8_it_ranks_those_captions_high_and_calls_no_screen_recording_blank(annotations):
+    """int8 differs between processors, and often tips a near tie."""
+    results = captions_of([*RECORDED, "video7027", "video7333"], annotations)
+    assert not any(each.blank for each in results.values())
+    leading = {name: [each.caption for each in it.alternatives[:5]] for name, it in results.items()}
+    assert sum(caption in leading[name] for name, (caption, _) in RECORDED.items()) >= len(RECORDED) - 2
 
 
-def test_the_newest_captions_real_clips_well_and_calls_few_blank(starter, annotations, tmp_path):
-    names = videos_in(annotations, "validate")[:20]
-    results = list(starter.caption_many(annotations.parent / f"videos/{name}.mp4" for name in names))
-    scenes = [each for each in results if not each.blank]
-    assert len(scenes) >= 18 and all(0 < each.confidence < 1 for each in scenes)
-    assert cider(names, [each.caption for each in results], annotations, tmp_path) > 45
+def test_evaluating_it_on_clips_that_it_learnt_from_counts_them(data_root, tmp_path):
+    stills = json.loads((data_root / "msrvtt-stills/videodatainfo.json").read_text())["videos"]
+    for split in ("train", "test"):
+        name = next(video["video_id"] for video in stills if video["split"] == split)
+        shutil.copy(data_root / f"msrvtt-stills/videos/{name}.mp4", tmp_path / f"from-{split}.mp4")
+    (tmp_path / "captions.csv").write_text("video,caption\nfrom-train,a thing\nfrom-test,another thing\n")
+    result = lfan.evaluate("starter", videos=tmp_path, captions=tmp_path / "captions.csv", meteor=False)
+    assert (len(result.captions), result.scores["leaked_videos"]) == (2, 1)
 
 
-@pytest.mark.usefixtures("siglip")
 def test_it_captions_a_folder_past_a_bad_file(cli, data_root, tmp_path):
     shutil.copy(data_root / "msrvtt-mini/videos/video7021.mp4", tmp_path / "ball.mp4")
     (tmp_path / "bad.mp4").write_text("junk")
@@ -80,12 +73,13 @@ def test_it_captions_a_folder_past_a_bad_file(cli, data_root, tmp_path):
 
 
 def test_int8_can_be_switched_off_and_the_backbones_weights_are_still_checked():
-    usual, exact = (load_model(None, it).description for it in ([], ["recipe.streams.appearance.int8=false"]))
+    usual, exact = (
+        load_checkpoint(None, it).description for it in ([], ["recipe.streams.appearance.int8=false"])
+    )
     assert [each.recipe.streams["appearance"].int8 for each in (usual, exact)] == [True, False]
     assert exact.weights_digests == usual.weights_digests != {}
 
 
-@pytest.mark.usefixtures("siglip")
 def test_a_listing_is_not_continued_in_another_precision(cli, drawn, tmp_path):
     command = ("caption", drawn / "test0000.mp4", "--format", "jsonl", "--out", tmp_path / "out.jsonl")
     assert cli(*command).code == 0

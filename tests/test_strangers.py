@@ -13,14 +13,11 @@ import yaml
 from safetensors.torch import load_file, save_file
 
 import lfan
-from lfan.models.captioning import ModelConfig
-from lfan.models.encoders import ENCODERS
-from lfan.runs.run import Run
-from lfan.runs.saved_model import SavedModel
-from lfan.runs.size_check import require_no_larger
+from lfan.checkpoint.model_folder import Checkpoint
+from lfan.checkpoint.run_folder import Run
 from lfan.runtime.errors import LfanError
-from lfan.text.vocabulary import Vocabulary
-from tests.builders import OWN_DECODERS, SHAPES, load_network, tiny_model_config
+from lfan.training.experiment import Experiment
+from tests.builders import load_network
 from tests.damage import YAML_PIECES, damaged_copies, fuzz, mistyped_copies
 
 
@@ -89,7 +86,7 @@ def test_weights_are_never_a_pipe(caption, run):
 def backbone(run, mark):
     """A transformers folder that brings its own code, and a function that changes its config."""
     folder = run.model / "backbone"
-    width = SavedModel.read(run.model).description.streams["appearance"].width
+    width = Checkpoint.read(run.model).description.streams["appearance"].width
     shape = transformers.ViTConfig(
         hidden_size=width, num_hidden_layers=1, num_attention_heads=1, intermediate_size=8, image_size=32
     )
@@ -161,14 +158,6 @@ def test_fuzzed_tensors_give_a_model_or_a_message(run, name):
     fuzz(path, damaged_copies(path.read_bytes(), 20), lambda: load_network(run.model))
 
 
-@pytest.mark.parametrize("decoder", OWN_DECODERS)
-@pytest.mark.parametrize("encoder", ENCODERS.built_in)
-def test_every_part_can_be_measured_before_it_is_built(encoder, decoder):
-    config, built = ModelConfig.parse(tiny_model_config({"type": encoder}, {"type": decoder}), "test"), []
-    require_no_larger(lambda: built.append(config.build(SHAPES, 11, Vocabulary.special_ids)), {})
-    assert all(weights.is_meta for weights in built[0].parameters())
-
-
 def test_weights_that_hold_nan_are_refused(run):
     weights = load_file(run.model / "weights.safetensors")
     name = max(weights, key=lambda name: weights[name].numel())
@@ -182,7 +171,11 @@ def test_weights_that_hold_nan_are_refused(run):
     [
         ("run.json", lambda run: os.fspath(run.header()["data_root"])),
         ("splits.json", lambda run: ["".join(ids) for ids in run.membership().values()]),
-        ("history.json", lambda run: sum(run.epoch_seconds())),
+        (
+            "videos.json",
+            lambda run: [it.store_id for clips in run.manifest().splits.values() for it in clips],
+        ),
+        ("history.json", lambda run: sum(epoch.seconds for epoch in run.epochs())),
         ("metrics.json", lambda run: run.scores()["test"].get("CIDEr")),
         ("predictions/test.json", lambda run: "".join(run.captions("test").values())),
     ],
@@ -192,7 +185,9 @@ def test_fuzzed_records_of_a_run_give_their_kind_of_value_or_a_message(run, name
 
 
 def test_a_fuzzed_config_gives_an_experiment_or_a_message(run):
-    fuzz(run.config, damaged_copies(run.config.read_bytes(), 150, YAML_PIECES), lambda: run.experiment([]))
+    fuzz(
+        run.config, damaged_copies(run.config.read_bytes(), 150, YAML_PIECES), lambda: Experiment.of_run(run)
+    )
 
 
 def test_a_fuzzed_training_state_is_whole_or_refused(run):

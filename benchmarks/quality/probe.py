@@ -12,10 +12,11 @@ from pathlib import Path
 import torch
 from torch.nn import functional as F
 
+from lfan.checkpoint.model_folder import Checkpoint
+from lfan.checkpoint.run_folder import Run
 from lfan.data.batches import stack_videos, to_device
+from lfan.evaluation.opening import Setup, open_dataset
 from lfan.models.layers.positions import sinusoidal_positions
-from lfan.runs.opening import open_run
-from lfan.runs.run import Run
 
 
 def mean_cosine(rows: torch.Tensor) -> float:
@@ -25,13 +26,11 @@ def mean_cosine(rows: torch.Tensor) -> float:
 
 
 for run in sys.argv[1:]:
-    _, _, captioner, corpus = open_run(Run(Path(run)), ["validation"], ["device=cpu"])
-    videos = stack_videos([corpus.reader.read(clip.store_id) for clip in corpus.splits["validation"]])
+    network, folder = Checkpoint.read(Path(run)).network(), Run(Path(run))
+    dataset = open_dataset(folder, Setup.of_run(folder).data, ["validation"])
+    videos = stack_videos([dataset.reader.read(clip.store_id) for clip in dataset.splits["validation"]])
     with torch.no_grad():
-        encoded, encoder = (
-            captioner.network.encode(to_device(videos, captioner.device)),
-            captioner.network.encoder,
-        )
+        encoded, encoder = network.encode(to_device(videos, network.device)), network.encoder
         of_branches = encoded.frames.values.split(encoder.config.width, dim=-1)
         for name, branch, frames in zip(encoder.branch_names, encoder.branches, of_branches, strict=True):
             nodes = encoded.memories[name].values[:, : encoder.config.latent_nodes]

@@ -14,7 +14,10 @@ from lfan.config.paths import data_root
 from lfan.data.batches import to_device
 from lfan.data.formats.records import read_records
 from lfan.decoding.search import SearchConfig, beam_search
-from lfan.models.captioning import CaptioningModel, ModelConfig
+from lfan.kinds import Network
+from lfan.kinds.config import ModelConfig
+from lfan.kinds.corpus import CaptionCorpus
+from lfan.metrics.cider import Rarity
 from lfan.models.decoders.base import Decoder, Step
 from lfan.runtime.devices import mixed_precision
 from lfan.structures import Encoded, Stream, Streams, StreamShape
@@ -41,7 +44,7 @@ PAPERS = {
 
 
 def training(paper: str, setting: Setting) -> Work:
-    def loss(model: CaptioningModel, streams: Streams, targets: Tensor) -> Tensor:
+    def loss(model: Network, streams: Streams, targets: Tensor) -> Tensor:
         places = (targets != PAD).flatten().nonzero()[:, 0]
         targets, places = (each.to(setting.device, non_blocking=True) for each in (targets, places))
         with mixed_precision(setting.bfloat16, setting.device):
@@ -52,7 +55,7 @@ def training(paper: str, setting: Setting) -> Work:
 
 
 def peer_training(paper: str, setting: Setting) -> Work:
-    def loss(model: CaptioningModel, streams: Streams, targets: Tensor) -> Tensor:
+    def loss(model: Network, streams: Streams, targets: Tensor) -> Tensor:
         padded = F.pad(targets, (0, PAPERS[paper].positions - targets.shape[-1]), value=PAD)
         return peer_ways.loss(model, streams, padded.to(setting.device))
 
@@ -90,7 +93,7 @@ class EndingAt(Decoder):
 
 
 def _steps(
-    paper: str, setting: Setting, captions: int, loss: Callable[[CaptioningModel, Streams, Tensor], Tensor]
+    paper: str, setting: Setting, captions: int, loss: Callable[[Network, Streams, Tensor], Tensor]
 ) -> Work:
     model, streams = _build(paper, setting.device, setting.videos)
     config, chance = TrainingConfig(), random.Random(0)
@@ -122,7 +125,7 @@ def _searches(paper: str, setting: Setting, search: Callable[[Any, Encoded, Tens
     return work
 
 
-def _build(paper: str, device: torch.device, videos: int) -> tuple[CaptioningModel, Streams]:
+def _build(paper: str, device: torch.device, videos: int) -> tuple[Network, Streams]:
     """The features are float16 and already on the device, for both sides."""
     base = f"{paper}-paper"
     streams, shapes = {}, {}
@@ -133,7 +136,8 @@ def _build(paper: str, device: torch.device, videos: int) -> tuple[CaptioningMod
         mask = torch.ones(axes, dtype=torch.bool, device=device)
         streams[name] = Stream(values, mask, boxes if shapes[name].regions else None)
     config = ModelConfig.parse(load_yaml(base, ())["model"], base)
-    return config.build(shapes, PAPERS[paper].vocabulary, Vocabulary.special_ids).to(device), streams
+    vocabulary = Vocabulary([str(number) for number in range(UNKNOWN + 1, PAPERS[paper].vocabulary)])
+    return Network(config, shapes, vocabulary, Rarity.of([[[END]]]), CaptionCorpus()).to(device), streams
 
 
 def _lengths(setting: Setting, chance: random.Random, per_video: int) -> Tensor:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from lfan.models.captioning import CaptioningModel
+from lfan.kinds import Network
 from lfan.models.decoders.attention import TrackKeys
 from lfan.models.decoders.recurrent import RecurrentDecoder
 from lfan.models.ops.cell import Cell
@@ -21,7 +21,7 @@ Hidden = tuple[Tensor, ...]
 Cells = tuple[Hidden, ...]
 
 
-def loss(model: CaptioningModel, streams: Streams, targets: Tensor) -> Tensor:
+def loss(model: Network, streams: Streams, targets: Tensor) -> Tensor:
     """Every position of `targets` [B, 1, L] is decoded and projected on the vocabulary, padding included."""
     decoder, encoded = model.decoder, model.encode(streams)
     previous = _never_finished(F.pad(targets[..., :-1], (1, 0), value=START))

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
-import yaml
 from typer import Argument, Option
 
 import lfan
@@ -28,6 +27,7 @@ from lfan.cli.output import print_json
 from lfan.cli.scoring import compare, score
 from lfan.cli.serve import serve
 from lfan.cli.training import evaluate, finetune, train
+from lfan.config.plain_yaml import dump_yaml
 from lfan.runtime import processes
 
 log = logging.getLogger(__name__)
@@ -162,7 +162,7 @@ def inspect(
     if as_json:
         print_json(facts)
     else:
-        print(yaml.safe_dump(facts, sort_keys=False, allow_unicode=True), end="")
+        print(dump_yaml(facts), end="")
 
 
 @app.command()
@@ -194,7 +194,15 @@ def push(
     overrides: Overrides = None,
     settings: Set = None,
     plugins: Plugins = None,
-    public: Annotated[bool, Option("--public", help="Make a new repository public.")] = False,
+    public: Annotated[bool, Option("--public", help="Upload to a public repository, or make one.")] = False,
+    with_training_data: Annotated[
+        bool,
+        Option("--with-training-data", help="Also upload clips' ids and embeddings, and hashed phrases."),
+    ] = False,
 ) -> None:
     """Upload a run's model, with a card that gives its data, recipe and scores."""
-    print(lfan.push(run, repo, joined(overrides, settings), public=public))
+    print(
+        lfan.push(
+            run, repo, joined(overrides, settings), public=public, with_training_data=with_training_data
+        )
+    )

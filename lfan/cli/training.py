@@ -1,5 +1,6 @@
 """`lfan finetune`, `lfan train` and `lfan evaluate`."""
 
+import json
 import logging
 from itertools import islice
 from pathlib import Path
@@ -11,12 +12,12 @@ import lfan
 from lfan.cli.options import AsJson, Meteor, Model, Overrides, Plugins, Prompt, Set, joined
 from lfan.cli.output import print_json, print_scores
 from lfan.data.formats.records import as_prediction_list
-from lfan.io.files import write_json
+from lfan.io.owned import OwnedFile
 from lfan.runtime import processes
 from lfan.runtime.errors import LfanError
 
 if TYPE_CHECKING:
-    from lfan.runs.pipeline import TrainingResult
+    from lfan.training.pipeline import TrainingResult
 
 EXAMPLES_SHOWN = 5
 
@@ -93,6 +94,8 @@ def evaluate(
     """Caption and score a run's split, or any model on your own clips."""
     if against and not videos:
         raise LfanError("--against compares models on the same clips. Add --videos and --captions.")
+    if predictions:
+        OwnedFile(predictions).require_free()
     changes = joined(overrides, settings)
     shared = [each for each in changes if each.startswith(("device=", "scoring", "data."))]
     results = {
@@ -109,7 +112,8 @@ def evaluate(
         for model in dict.fromkeys([run, *(against or ())])
     }
     if predictions and processes.is_main():
-        write_json(predictions, as_prediction_list(results[run].captions))
+        rows = as_prediction_list(results[run].captions)
+        OwnedFile(predictions).write(json.dumps(rows, indent=2, ensure_ascii=False) + "\n")
     scores = {model: result.scores for model, result in results.items()}
     if as_json:
         print_json(scores if against else scores[run])

@@ -7,8 +7,8 @@ from typing import Literal, get_args
 from lfan.config.schema import Config, differences
 from lfan.runtime.errors import LfanError
 
-# `caption` also covers `serve` and `push`. Under `sweep`, runs that differ only there count as one.
-Occasion = Literal["resume", "evaluate", "report", "caption", "sweep"]
+# `caption` also covers `evaluate`, `serve` and `push`. To a `sweep`, runs that differ only so are one.
+Occasion = Literal["resume", "caption", "sweep"]
 
 
 class MayChange:

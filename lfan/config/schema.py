@@ -20,7 +20,7 @@ class Config(BaseModel):
     def _refuse_unknown_keys(cls, values: Any) -> Any:
         for key, value in values.items() if isinstance(values, dict) else ():
             if key not in cls.model_fields:
-                raise ValueError(f"unknown key {key!r}. {_suggest(str(key), cls.model_fields)}")
+                raise ValueError(f"unknown key {key!r}. {suggest(str(key), cls.model_fields)}")
             kind = cls.model_fields[key].annotation
             if isinstance(value, bool) and bool not in (
                 get_args(kind) if get_origin(kind) is Union else [kind]
@@ -67,7 +67,7 @@ def chosen_from(table: Mapping[str, Any], default: str | None = None) -> BeforeV
             hint = " A part in a file of your own needs --plugin FILE." * (
                 bool(name) and hasattr(table, "group")
             )
-            raise ValueError(f"{fault}. {_suggest(name, table)}{hint}")
+            raise ValueError(f"{fault}. {suggest(name, table)}{hint}")
         return table[name].Config.model_validate({**values, "type": name})
 
     return BeforeValidator(choose)
@@ -90,6 +90,6 @@ def differences(old: Any, new: Any, key: str = "") -> Iterator[tuple[str, str]]:
         yield key, f"{key} was {old!r} and is now {new!r}"
 
 
-def _suggest(word: str, known: Collection[str]) -> str:
+def suggest(word: str, known: Collection[str]) -> str:
     close = difflib.get_close_matches(word, known, n=1)
     return f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(known)}."

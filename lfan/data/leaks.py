@@ -4,15 +4,15 @@ import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-
-from pydantic import BaseModel
+from dataclasses import dataclass
 
 from lfan.data.clips import Clip
 from lfan.data.ids import Interval, nfc, split_timed_id, timed_id
 
 
-class Identity(BaseModel):
-    """What a clip can be recognised by. A run keeps these for all that it was trained on."""
+@dataclass(frozen=True)
+class Identity:
+    """What a clip can be recognised by. A model keeps these for all that it was trained on."""
 
     names: list[str]  # the annotations' id first
     content: str | None = None  # a digest of the video, then `@start-end` for a part of it

@@ -18,6 +18,6 @@ class SearchConfig(Config):
     # Rank by agreement instead: with the other hypotheses, or with the nearest entries of the corpus.
     consensus: bool | Literal["retrieved"] = False
     fluency: NonNegativeFloat = 0.0  # agreement is multiplied by exp(the search's score) to this power
-    # With model.concepts, the part of retrieved agreement that is with the clip's own detected words.
+    # For a model that detects words, the part of retrieved agreement that is with the clip's own.
     match: float = Field(default=0.7, ge=0, le=1)
     mixed_precision: bool = False  # compute in bfloat16, where the hardware has it

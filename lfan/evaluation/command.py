@@ -1,35 +1,30 @@
 """Scoring a run on one of its splits, or any model on anyone's clips."""
 
 import logging
-from collections.abc import Iterator, Sequence
+import random
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from lfan.config.loading import load_yaml
-from lfan.data.clips import Clip, group_by_video
-from lfan.data.formats.records import read_records, split_name
-from lfan.data.leaks import find_leaks, identify
-from lfan.data.matching import match_files
-from lfan.data.supply import source_of
-from lfan.features.store.source import Fingerprinter
-from lfan.finetuning.teacher import teacher_of
+from lfan.checkpoint.finding import is_foreign, load_checkpoint, model_folder, starter_name
+from lfan.checkpoint.provenance import trained_on
+from lfan.checkpoint.run_folder import Run
+from lfan.data.clips import Clip
+from lfan.data.formats.records import split_name
+from lfan.data.manifest import describe_leaks
+from lfan.data.plan import DataPlan, Recorded
+from lfan.evaluation.opening import SECTIONS, Setup, open_dataset, sets
+from lfan.evaluation.scoring import Captions, Evaluation, predict, scored
 from lfan.inference.captioner import Captioner
-from lfan.metrics import SCORERS
-from lfan.metrics.scoring import scorer_config
-from lfan.runs.evaluation import Evaluation, evaluate_run
-from lfan.runs.pretrained import is_vision_language, model_folder, starter_name
-from lfan.runs.provenance import Provenance
-from lfan.runs.run import Run
-from lfan.runs.saved_model import MODEL_FOLDER
-from lfan.runtime.errors import LfanError, some_of
+from lfan.inference.teacher import teacher_of
+from lfan.runtime import processes
+from lfan.runtime.errors import LfanError
 from lfan.runtime.progress import track
-from lfan.video.discovery import find_videos
-
-OWN_KEYS = ("device", "scoring", "data")  # overrides that are not for the model
 
 log = logging.getLogger(__name__)
 
 
+@processes.together()
 def evaluate(
     run: str | Path,
     split: str = "test",
@@ -49,72 +44,69 @@ def evaluate(
     With `videos` and `captions`, `run` is any model that `Captioner` loads, and it is scored on those clips:
     on their `split` if the file gives splits, and else on all.
     """
-    if not videos and not captions:
-        if prompt or starter_name(run):
-            raise LfanError(f"To score {run} on your clips, add --videos FOLDER and --captions FILE.")
-        return evaluate_run(run, split, overrides, shuffle_features=shuffle_features, meteor=meteor)
-    if not videos or not captions:
-        raise LfanError("--videos and --captions go together. Give both.")
-    if shuffle_features:
-        raise LfanError("--shuffle-features needs a run's own data. Leave out --videos and --captions.")
-    own = [each for each in overrides if each.partition("=")[0].partition(".")[0] in OWN_KEYS]
-    settings = load_yaml({}, own)
-    config = scorer_config(settings.get("scoring"), sacrebleu=False, tokenize=None)
-    files = find_videos(Path(videos))
-    clips, missing = _clips(Path(captions), files, split, settings.get("data", {}))
-    if teacher := teacher_of(Path(captions), settings.get("data", {}).get("encoding", "utf-8")):
-        log.warning("%s wrote these references, so the scores are agreement with that teacher.", teacher)
-    is_asked = prompt and is_vision_language(model_folder(run))
-    captioner = Captioner.from_pretrained(
-        run,
-        overrides=[it for it in overrides if it not in own],
-        device=settings.get("device", "auto"),
-        prompt=prompt if is_asked else None,
+    split = split_name(split, "--split")
+    if videos and captions and not shuffle_features:
+        return _on_raw_clips(run, split, overrides, Path(videos), Path(captions), prompt, meteor)
+    if videos or captions:
+        raise LfanError("--videos and --captions go together, and without --shuffle-features.")
+    if prompt or starter_name(run):
+        raise LfanError(f"To score {run} on your clips, add --videos FOLDER and --captions FILE.")
+
+    search = [each for each in overrides if sets(each, ["search"])]
+    setup = Setup.of_run(Run(Path(run)), [each for each in overrides if each not in search])
+    checkpoint = load_checkpoint(Path(run), search)
+    network = checkpoint.network(setup.device)
+    dataset = open_dataset(Run(Path(run)), setup.data, [split], setup.device)
+    if dataset.leaks:
+        log.warning("%s", describe_leaks(dataset.leaks))
+    clips = _with_others_features(dataset.splits[split]) if shuffle_features else dataset.splits[split]
+    said = predict(
+        network, clips, dataset.reader, checkpoint.description.search, setup.training.evaluation_batch
     )
-
-    def captioned() -> Iterator[tuple[str, str]]:
-        results = captioner.caption_many(source_of(clip, files) or Path() for clip in clips)
-        for clip, result in zip(track(clips, "Captioning"), results, strict=True):
-            if result.error:
-                log.warning("Skipped %s", result.error)
-            else:
-                yield clip.video_id, result.caption or ""
-
-    if not (said := dict(captioned())):
-        raise LfanError(f"None of the captioned videos in {videos} can be read.")
-    scorer = SCORERS[config.type]({it.video_id: it.captions for it in clips if it.video_id in said}, config)
-    counts = {
-        "skipped_videos": missing + len(clips) - len(said),
-        "leaked_videos": _leaks(Path(run), [clip for clip in clips if clip.video_id in said], files),
-    }
-    return Evaluation(said, scorer.all_scores(said, meteor) | {key: it for key, it in counts.items() if it})
+    return scored(said, dataset, split, setup.scoring, meteor)
 
 
-def _clips(file: Path, files: dict[str, Path], split: str, data: Any) -> tuple[list[Clip], int]:
-    """The captioned clips that have a video, and how many have none."""
-    if not isinstance(data, dict) or data.keys() - {"encoding", "caption_field"}:
-        raise LfanError("With --captions, only data.encoding and data.caption_field can be set.")
-    clips = group_by_video(read_records(file, data.get("encoding", "utf-8"), data.get("caption_field")))
-    if any(clip.split for clip in clips):
-        clips = [clip for clip in clips if clip.split == split_name(split, "--split")]
-        if not clips:
-            raise LfanError(f"{file} has no clip in the {split} split. Choose another with --split.")
-    found, missing = match_files(clips, files, {})
-    if not found:
-        raise LfanError(f"{file} names {some_of(missing, 3)}, but the videos are {some_of(files, 3)}.")
-    if missing:
-        log.warning("%d captioned clips have no video, and are left out: %s.", len(missing), some_of(missing))
-    return found, len(missing)
+def _on_raw_clips(
+    model: str | Path,
+    split: str,
+    overrides: Sequence[str],
+    videos: Path,
+    captions: Path,
+    prompt: str | None,
+    meteor: bool,
+) -> Evaluation:
+    own = [each for each in overrides if sets(each, SECTIONS)]
+    data = {"annotations": str(captions.absolute()), "videos": str(videos.absolute()), "skip_missing": True}
+    setup, folder = Setup.of({"data": data}, own, "The command"), model_folder(model)
+    plan = DataPlan(setup.data, None, Path(), Path(), [split], Recorded(splits={}))
+    if teacher := teacher_of(captions, setup.data.encoding):
+        log.warning("%s wrote these references, so the scores are agreement with that teacher.", teacher)
+    plan.note_leaks([] if is_foreign(folder) else trained_on(folder), held_out=[split])
+    if plan.leaks:
+        log.warning("%s: %s", model, describe_leaks(plan.leaks))
+
+    captioner = Captioner.from_pretrained(
+        model,
+        overrides=[each for each in overrides if each not in own],
+        device=setup.device,
+        prompt=prompt if is_foreign(folder) else None,  # it may be for a model that this is set against
+    )
+    clips, said = plan.splits[split], Captions()
+    sources = plan.supply.sources(clips)
+    results = captioner.caption_many(sources[clip.store_id] for clip in clips)
+    for clip, result in zip(track(clips, "Captioning"), results, strict=True):
+        if result.caption is None:
+            log.warning("Skipped %s", result.error)
+        else:
+            said[clip.video_id] = result.caption
+    plan.keep({clip.store_id for clip in clips if clip.video_id in said})
+    return scored(said, plan.manifest(), split, setup.scoring, meteor)
 
 
-def _leaks(model: Path, clips: Sequence[Clip], files: dict[str, Path]) -> int:
-    """Only a run knows what it was trained on."""
-    run, describe = Run(model.parent if model.name == MODEL_FOLDER else model), Fingerprinter().describe
-    if not run.videos.exists():
-        return 0
-    identities = [
-        identify(clip, {}, describe(source_of(clip, files) or Path()).fingerprint) for clip in clips
+def _with_others_features(clips: Sequence[Clip]) -> list[Clip]:
+    """Passing features along a shuffled ring leaves no clip with its own."""
+    ring = random.Random(0).sample(list(clips), len(clips))
+    return [
+        replace(clip, file_stem=other.file_stem, interval=other.interval)
+        for clip, other in zip(ring, [ring[-1], *ring[:-1]], strict=True)
     ]
-    if leaks := find_leaks(identities, Provenance.of_run(run).trained_on):
-        log.warning("%s was trained on %s, so this is no fair test.", run.path, some_of(leaks))
-    return len(leaks)

@@ -15,9 +15,9 @@ from lfan.data.batches import stack_videos, to_device
 from lfan.data.clips import Clip
 from lfan.data.sampling import spread
 from lfan.features.store.features import FeatureReader
-from lfan.models.captioning import CaptioningModel
-from lfan.text.splitting import JOINED, Splitter
-from lfan.text.vocabulary import Vocabulary
+from lfan.kinds import Network
+from lfan.text.splitting import JOINED
+from lfan.text.vocabulary import TextConfig
 
 CLIPS, CAPTIONS_PER_CLIP = 300, 8
 ROUNDS = 4  # each pairs the words anew, in the context that the last has mended
@@ -30,18 +30,14 @@ FLOOR = 1e-3  # under a probability; it is also that of a word that the model la
 
 
 def find_house_terms(
-    network: CaptioningModel,
-    vocabulary: Vocabulary,
-    splitter: Splitter,
-    clips: Sequence[Clip],
-    reader: FeatureReader,
-    max_tokens: int,
+    network: Network, config: TextConfig, clips: Sequence[Clip], reader: FeatureReader
 ) -> dict[str, str]:
     """By the model's word, the user's."""
-    used = {word for clip in clips for caption in clip.captions for word in splitter.split(caption)}
+    vocabulary, limit = network.vocabulary, config.max_tokens
+    used = {word for clip in clips for caption in clip.captions for word in config.split(caption)}
     unused = torch.tensor([token in vocabulary.ids and token not in used for token in vocabulary.tokens])
     sample = [
-        (clip, [splitter.split(text)[:max_tokens] for text in spread(clip.captions, CAPTIONS_PER_CLIP)])
+        (clip, [config.split(text)[:limit] for text in spread(clip.captions, CAPTIONS_PER_CLIP)])
         for clip in spread(clips, CLIPS)
     ]
     uses = Counter(word for _, captions in sample for caption in captions for word in caption)
@@ -50,7 +46,7 @@ def find_house_terms(
     renamed: dict[str, str] = {}
     for _ in range(ROUNDS if words else 0):
         ids = vocabulary.ids | {new: vocabulary.ids[old] for old, new in renamed.items()}
-        fits, expected = _predictions(network, vocabulary, ids, sample, words, reader)
+        fits, expected = _predictions(network, ids, sample, words, reader)
         gains = torch.zeros_like(fits)
         for word, fit, gain in zip(words, fits, gains, strict=True):
             gain += fit - (fit[vocabulary.ids[word]] if word in vocabulary.ids else 0)
@@ -66,14 +62,14 @@ def find_house_terms(
 
 @torch.no_grad()
 def _predictions(
-    network: CaptioningModel,
-    vocabulary: Vocabulary,
+    network: Network,
     ids: Mapping[str, int],
     sample: Sequence[tuple[Clip, list[list[str]]]],
     words: Sequence[str],
     reader: FeatureReader,
 ) -> tuple[Tensor, Tensor]:
     """Log-probabilities summed over the places of each of `words` [words, V], and expected uses [V]."""
+    vocabulary = network.vocabulary
     rows, special = {word: row for row, word in enumerate(words)}, vocabulary.special_ids
     sums, expected = torch.zeros(len(words) + 1, len(vocabulary)), torch.zeros(len(vocabulary))
     for clip, captions in sample:

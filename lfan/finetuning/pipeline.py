@@ -5,32 +5,24 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import torch
-
-from lfan.concepts.model import ConceptModel
+from lfan.checkpoint.finding import NEWEST_STARTER, is_foreign, model_folder, starter_name
+from lfan.checkpoint.model_folder import Checkpoint
+from lfan.checkpoint.run_folder import Run
 from lfan.config.loading import load_yaml
 from lfan.config.paths import data_root
 from lfan.data.config import DataConfig
-from lfan.data.corpus import Corpus
 from lfan.data.splits import read_clips
-from lfan.decoding.captioner import DecodingCaptioner
 from lfan.finetuning.house_terms import find_house_terms
 from lfan.finetuning.settings import settings_for
-from lfan.finetuning.teacher import default_file, label, teacher_of
-from lfan.runs.building import restore_captioner
-from lfan.runs.concept_data import pairs_of
-from lfan.runs.experiment import Experiment
-from lfan.runs.pipeline import TrainingResult, train_experiment
-from lfan.runs.preparation import plan_data
-from lfan.runs.pretrained import NEWEST_STARTER, is_vision_language, model_folder, starter_name
-from lfan.runs.resuming import holding
-from lfan.runs.run import Run
-from lfan.runs.saved_model import SavedModel
+from lfan.inference.teacher import default_file, label, teacher_of
 from lfan.runtime import processes
 from lfan.runtime.errors import LfanError
+from lfan.training.experiment import Experiment
+from lfan.training.pipeline import TrainingResult, train_experiment
+from lfan.training.preparation import plan_data
+from lfan.training.resuming import holding
 
 FEWEST_CLIPS = 5
-BLANK_CLEARANCE = 0.02  # over the training clip that looks most like a blank
 
 log = logging.getLogger(__name__)
 
@@ -76,25 +68,22 @@ def finetune(
     settings = settings_for(start, donor, clips, data)
 
     if run.state.exists():
-        earlier = run.started_with()
-        renamed, concepts = earlier.start_from.rename if earlier.start_from else {}, earlier.model.concepts
-        likeness = concepts and concepts.blank_likeness
+        earlier = Experiment.of_run(run).start_from
+        settings["start_from"]["rename"] = earlier.rename if earlier else {}
     else:
-        renamed, likeness = _look_at_the_clips(Experiment.load(settings, overrides), donor, run)
-    settings["start_from"]["rename"] = renamed
-    if concepts := settings["model"]["concepts"]:
-        concepts["blank_likeness"] = likeness
+        experiment = Experiment.load(settings, overrides).with_store()
+        settings["start_from"]["rename"] = _house_terms(experiment, donor, run)
     return train_experiment(Experiment.load(settings, overrides), run, meteor)
 
 
-def _start(model: str | Path | None) -> tuple[str, SavedModel]:
+def _start(model: str | Path | None) -> tuple[str, Checkpoint]:
     """The name by which the run's config will find the model from anywhere, and the model."""
     folder = model_folder(model)
-    if is_vision_language(folder):
+    if is_foreign(folder):
         raise LfanError(
             f"{model} is a vision-language model, which lfan does not train. Give it as --teacher."
         )
-    donor = SavedModel.read(folder)
+    donor = Checkpoint.read(folder)
     if not donor.description.recipe or not donor.description.model.decoder:
         raise LfanError(f"{model} has no recipe or no decoder, so it cannot learn from videos. Name another.")
     if model is None:
@@ -102,28 +91,13 @@ def _start(model: str | Path | None) -> tuple[str, SavedModel]:
     return starter_name(model) or str(Path(model).absolute() if Path(model).exists() else model), donor
 
 
-def _look_at_the_clips(experiment: Experiment, donor: SavedModel, run: Run) -> tuple[dict[str, str], Any]:
-    """Extracts the features. Returns the house terms, and a likeness by which no clip is blank."""
-    experiment = experiment.with_store(experiment.data.store) if experiment.data.store else experiment
+def _house_terms(experiment: Experiment, donor: Checkpoint, run: Run) -> dict[str, str]:
+    """This extracts the features, which training then finds in the store."""
+    if experiment.text.tokens != "written":
+        return {}
     with holding(run, experiment, data_root()):
-        corpus = plan_data(experiment, data_root(), run.path, run)[0].extract(experiment.device)
-    captioner, text, renamed = restore_captioner(donor), experiment.text, {}
-    assert isinstance(captioner, DecodingCaptioner)
-    if text.tokens == "written":
-        clips = corpus.splits["train"]
-        renamed = find_house_terms(
-            captioner.network, donor.vocabulary, text, clips, corpus.reader, text.max_tokens
-        )
+        dataset = plan_data(experiment, data_root(), run.path).extract(experiment.device)
+    renamed = find_house_terms(donor.network(), experiment.text, dataset.splits["train"], dataset.reader)
     if renamed:
         log.info("It will write %s.", ", ".join(f"{new!r} for {old!r}" for old, new in renamed.items()))
-    network = captioner.network
-    return renamed, _blank_likeness(network, donor, corpus) if isinstance(network, ConceptModel) else None
-
-
-@torch.no_grad()
-def _blank_likeness(network: ConceptModel, donor: SavedModel, corpus: Corpus) -> float:
-    """Someone captioned these clips, so they show something, even if they are slides or plain shapes."""
-    finder = network.concepts
-    pairs = pairs_of(corpus, finder.config.stream, donor.vocabulary) if finder.config.blanks else []
-    cosines = [finder.like_blanks(pair.stream).amax(dim=-1).min().item() + BLANK_CLEARANCE for pair in pairs]
-    return round(max([finder.config.blank_likeness, *cosines]), 3)
+    return renamed

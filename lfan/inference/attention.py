@@ -10,8 +10,7 @@ import torch
 from torch import Tensor
 
 from lfan.data.batches import stack_videos, to_device
-from lfan.decoding.captioner import DecodingCaptioner, FeatureCaptioner
-from lfan.retrieval.captioner import index_of
+from lfan.kinds.network import Network
 from lfan.structures import Encoded, Features, Streams, Tracks
 
 
@@ -29,28 +28,24 @@ class Attention:
 
 @torch.no_grad()
 def trace(
-    captioner: FeatureCaptioner,
+    network: Network,
     video: Mapping[str, Features],
     tokens: Sequence[int],
     video_id: str | None = None,
 ) -> Attention:
     """`tokens` lack the end token. A video with an id never retrieves its own captions."""
-    streams, ids = to_device(stack_videos([video]), captioner.device), [video_id] if video_id else []
-    attention = Attention()
-    if (index := index_of(captioner)) and index.config.neighbours:
-        _, nearest = index.nearest(index(streams, ids))
-        attention.retrieved = [index.entry_ids[entry] for entry in nearest[0].tolist()]
-    # Behind a bridge, the decoder's weights are on nothing that is in the video.
-    if not isinstance(captioner, DecodingCaptioner) or not captioner.network.sees_frames:
+    streams, ids = to_device(stack_videos([video]), network.device), [video_id] if video_id else []
+    entries = list(network.eval().corpus.entries)
+    attention = Attention(retrieved=[entries[number] for number in network.nearest_entries(streams, ids)[0]])
+    if not network.attends_to_frames:
         return attention
 
-    network = captioner.network.eval()
     encoded = network.encode(streams, ids)
     attention.moving_regions = None if encoded.moving_regions is None else encoded.moving_regions[0]
     attention.tracks, count = encoded.tracks, encoded.frames.mask.shape[1]
     state, steps = network.decoder.start(encoded, hypotheses=1), []
-    for previous in [captioner.tokenizer.special_ids.start, *tokens[:-1]]:
-        _, state, weights = network.decoder.step(state, torch.tensor([[previous]], device=captioner.device))
+    for previous in [network.vocabulary.special_ids.start, *tokens[:-1]]:
+        _, state, weights = network.decoder.step(state, torch.tensor([[previous]], device=network.device))
         steps.append(weights)
 
     probe = network.encode(_one_frame_and_padding(streams), ids)

@@ -10,15 +10,14 @@ from typing import Any
 import numpy as np
 from PIL.Image import Image
 
-from lfan.decoding.captioner import Candidate
+from lfan.checkpoint.finding import is_foreign, load_checkpoint, model_folder
+from lfan.checkpoint.model_folder import WEIGHTS, Checkpoint
 from lfan.features.digests import weights_digests
 from lfan.features.featurizer import Featurizer
 from lfan.inference.identity import model_digest
 from lfan.inference.results import Alternative, CaptionResult
 from lfan.inference.subtitles import Segment, merge_repeats
-from lfan.runs.building import restore_captioner
-from lfan.runs.pretrained import is_vision_language, load_model, model_folder
-from lfan.runs.saved_model import WEIGHTS, SavedModel
+from lfan.kinds.network import Candidate
 from lfan.runtime.devices import pick_device
 from lfan.runtime.errors import LfanError
 from lfan.runtime.prefetch import read_ahead
@@ -45,7 +44,7 @@ class Captioner:
 
     _embed: Callable[[Image], np.ndarray] | None = None  # one frame's features, which help to find cuts
 
-    def __init__(self, model: SavedModel, device: str = "auto") -> None:
+    def __init__(self, model: Checkpoint, device: str = "auto") -> None:
         self._description = description = model.description
         if description.recipe is None:
             raise LfanError(
@@ -53,8 +52,7 @@ class Captioner:
                 "video. Train it with the `recipe` that made those features; `lfan evaluate` needs none."
             )
         target, streams = pick_device(device), description.streams
-        self._model, self._weights = restore_captioner(model), model.folder / WEIGHTS
-        self._model.network.to(target)
+        self._network, self._weights = model.network(device), model.folder / WEIGHTS
         self._featurizer = Featurizer(description.recipe, target)
         self._featurizer.load(streams)  # now, so that no other progress bar covers a download's
         description.require_same_weights(weights_digests(description.recipe, description.weights_digests))
@@ -74,7 +72,7 @@ class Captioner:
         `overrides` change the search, as in `search.beam=1`, or say where an extractor's weights are.
         A vision-language model of transformers works too, and takes a `prompt`.
         """
-        if is_vision_language(folder := model_folder(path_or_id)):
+        if is_foreign(folder := model_folder(path_or_id)):
             from lfan.inference.vision_language import VisionLanguageCaptioner
 
             return VisionLanguageCaptioner(str(path_or_id), folder, overrides, prompt, device)
@@ -82,7 +80,7 @@ class Captioner:
             raise LfanError(
                 "Only a vision-language model takes a prompt. Leave it out, or name one with --model."
             )
-        return cls(load_model(folder, overrides), device)
+        return cls(load_checkpoint(folder, overrides), device)
 
     def caption(self, video: VideoInput, *, start: float | None = None, end: float | None = None) -> str:
         return self.alternatives(video, start=start, end=end)[0].caption
@@ -214,10 +212,8 @@ class Captioner:
 
     def _rank(self, batch: list[Any]) -> list[list[Candidate]]:
         """Each encoded clip's captions, best first."""
-        return self._model.rank(batch, self._description.search) if batch else []
+        return self._network.rank(batch, self._description.search) if batch else []
 
     def _identity(self) -> str:
         """For resuming only what the same model began."""
-        return model_digest(
-            self._model.network, self._weights, self._description.search, self._featurizer.recipe
-        )
+        return model_digest(self._network, self._weights, self._description.search, self._featurizer.recipe)

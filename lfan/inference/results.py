@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 from lfan.video.container import VideoError
 
 if TYPE_CHECKING:
-    from lfan.decoding.captioner import Candidate
+    from lfan.kinds.network import Candidate
 
 BLANK = "the picture is blank"
 

@@ -10,9 +10,9 @@ from pydantic import Field, PositiveInt
 
 from lfan.config.loading import with_overrides
 from lfan.config.schema import Config
-from lfan.decoding.captioner import Candidate
 from lfan.features.extractors.hub import NO_CODE, hub_loading
 from lfan.inference.captioner import Captioner
+from lfan.kinds.network import Candidate
 from lfan.runtime.devices import has_bfloat16, pick_device
 from lfan.runtime.errors import LfanError, some_of
 from lfan.video.reader import Video, VideoError

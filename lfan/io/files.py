@@ -59,8 +59,8 @@ def read_text(path: Path, encoding: str = "utf-8", limit: int = MAX_TEXT_BYTES) 
         return content.decode(encoding).removeprefix("\ufeff")
     except UnicodeError as error:
         raise LfanError(
-            f"{path} is not {encoding} text. Save it as UTF-8. For captions other than WebVTT, you can "
-            "instead name its encoding in the `encoding` option."
+            f"{path} is not {encoding} text. Save it as UTF-8. For captions other than JSON and WebVTT, "
+            "you can instead name its encoding in the `encoding` option."
         ) from error
     except LookupError as error:
         raise LfanError(f"Unknown `encoding` {encoding!r}. Use a name such as cp1252 or utf-16.") from error
@@ -113,7 +113,7 @@ def read_json(path: Path) -> Any:
 def read_json_as(path: Path, shape: type[Value]) -> Value:
     """Read a JSON file that lfan wrote, refusing one that does not validate as `shape`."""
     try:
-        return TypeAdapter(shape).validate_python(read_json(path), strict=True)
+        return TypeAdapter(shape).validate_python(read_json(path))
     except ValidationError as error:
         fault = error.errors()[0]
         place = ".".join(map(str, fault["loc"])) or "top level"

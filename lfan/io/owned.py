@@ -5,7 +5,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from lfan.io.files import atomic_path, read_json_as, write_json
+from lfan.io.files import atomic_path, read_json_as, reading, write_json
 from lfan.runtime.errors import LfanError
 
 RECORDS = ".lfan"  # a folder beside the files
@@ -42,7 +42,8 @@ class OwnedFile:
     def write(self, content: str | bytes) -> None:
         """The record maps digests to origins. It goes first, and also covers the file being replaced."""
         new = content.encode(errors="backslashreplace") if isinstance(content, str) else content
-        record = {_digest(self.path.read_bytes()): ""} if self.path.is_file() else {}
+        with reading(self.path):
+            record = {_digest(self.path.read_bytes()): ""} if self.path.is_file() else {}
         if _digest(new) not in record:
             self.require_free()
         write_json(self._record, record | {_digest(new): self.origin})

@@ -76,8 +76,6 @@ class CocoScorer(Scorer):
         """METEOR is None when it is not wanted, or when Java is missing or fails."""
         if self.by_character:
             log.info("The text has no spaces between words, so the COCO scores count characters.")
-        elif lack_spaces(predictions.values()):
-            log.warning("The predictions have no spaces between words. Segment them as the references are.")
         scores = list(super().all_scores(predictions).items())
         scores.insert(ORDERS, ("METEOR", self._meteor(predictions) if with_meteor else None))
         return dict(scores)

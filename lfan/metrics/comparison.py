@@ -6,7 +6,6 @@ from typing import Any
 
 from lfan.metrics import verdict
 from lfan.metrics.pairing import Predictions, Reading, References
-from lfan.metrics.scorer import Breakdown
 from lfan.metrics.scoring import scorer_config, scorer_for
 from lfan.metrics.verdict import Difference, Verdict
 from lfan.runtime.errors import LfanError, some_of
@@ -51,7 +50,3 @@ def compare(
     counted = "videos" if len(first) == len(clips) else f"of {len(clips)} videos"
     said = Verdict(leader, metric, lead.b, len(first), counted, {rival: lead})
     return Comparison(gains, metric, len(first), len(clips), said)
-
-
-def paired_test(a: Breakdown, b: Breakdown) -> Difference:
-    return verdict.paired_test(a[0], *b)

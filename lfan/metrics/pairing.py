@@ -13,10 +13,9 @@ from lfan.data.clips import Clip, group_by_video
 from lfan.data.formats.columns import PREDICTION_FIELDS
 from lfan.data.formats.records import read_records
 from lfan.data.formats.rows import Record
-from lfan.data.formats.text_layouts import shared_label
+from lfan.data.formats.text_layouts import read_bare_lines
 from lfan.data.ids import Interval, nfc, read_id_map, split_timed_id, timed_id, without_ending
 from lfan.data.matching import Names
-from lfan.io.files import read_text, split_lines
 from lfan.runtime.errors import LfanError, some_of
 from lfan.video.discovery import Paths, as_paths
 
@@ -79,15 +78,16 @@ def _in_memory(captions: Mapping[Any, Any], role: str) -> list[Record]:
 
 def _numbered(path: Path, encoding: str) -> list[Record]:
     """References that are bare lines."""
-    lines = [" ".join(line.split()) for line in split_lines(read_text(path, encoding).rstrip())]
+    lines = [line.strip() for line in read_bare_lines(path, encoding)]
+    while len(lines) > 1 and not lines[-1]:
+        lines.pop()
     if "" in lines:
         raise LfanError(f"{path}, line {lines.index('') + 1}, is empty. Every video needs a reference.")
-    _refuse_labels(path, lines)
     return [Record(f"line {number}", line) for number, line in enumerate(lines, start=1)]
 
 
 def _by_line(path: Path, encoding: str, clips: Sequence[Clip]) -> dict[str, str]:
-    captions = split_lines(read_text(path, encoding))
+    captions = read_bare_lines(path, encoding)
     while len(captions) > len(clips) and not captions[-1].strip():
         captions.pop()
     if len(captions) != len(clips):
@@ -96,7 +96,6 @@ def _by_line(path: Path, encoding: str, clips: Sequence[Clip]) -> dict[str, str]
             "--lines needs one caption for each, in the references' order. If the references have no "
             "ids either, use --reference-lines."
         )
-    _refuse_labels(path, captions)
     return {clip.video_id: caption for clip, caption in zip(clips, captions, strict=True)}
 
 
@@ -139,11 +138,3 @@ def _by_id(
     if repeated := [str(video_id) for video_id, count in Counter(ids).items() if count > 1]:
         raise LfanError(f"{origin} has several predictions for {some_of(repeated)}. Keep one for each video.")
     return {str(video_id): record.caption for video_id, record in zip(ids, records, strict=True)}
-
-
-def _refuse_labels(path: Path, lines: Sequence[str]) -> None:
-    if label := shared_label(lines):
-        raise LfanError(
-            f"Every line of {path} begins with a label or an id, such as {label!r}, which would be scored "
-            "as words. Remove them, or leave out --lines and --reference-lines to pair the files by id."
-        )

@@ -51,20 +51,18 @@ def score(
 
 
 def scorer_for(config: PartConfig, clips: Sequence[Clip], *sides: Mapping[str, str]) -> Scorer:
-    """For the clips that the first side's predictions name.
+    """For the clips that the first side's predictions name, or with no sides, for all.
 
     Unsegmented predictions share no word with segmented references, so those then lose their spaces.
     """
     kind = SCORERS[config.type]
-    references = {clip.video_id: clip.captions for clip in clips if clip.video_id in sides[0]}
+    references = {clip.video_id: clip.captions for clip in clips if not sides or clip.video_id in sides[0]}
     if kind.can_count_characters and any(lack_spaces(side.values()) for side in sides):
         references = {video: list(map(unspaced, texts)) for video, texts in references.items()}
     return kind(references, config)
 
 
-def scorer_config(
-    scorer: str | Mapping[str, Any] | None, sacrebleu: bool = False, tokenize: str | None = None
-) -> PartConfig:
+def scorer_config(scorer: str | Mapping[str, Any] | None, tokenize: str | None = None) -> PartConfig:
     section = {"type": scorer} if isinstance(scorer, str) else dict(scorer or {})
     if (name := section.setdefault("type", "coco")) not in SCORERS:
         raise LfanError(

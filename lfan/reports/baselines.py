@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from lfan.checkpoint.run_folder import Run
 from lfan.metrics.scorer import Scores
-from lfan.runs.run import Run
 
 MEANINGS = {
     "constant": "gives every clip the same caption",
@@ -18,7 +18,7 @@ class Baselines(NamedTuple):
     verdict: str  # training's own, which names the clips that it was reached on
 
 
-def against_baselines(run: Run, split: str, *_: object) -> Baselines:
+def against_baselines(run: Run, split: str) -> Baselines:
     rows = {name: scores[split] for name, scores in run.baselines().items()}
     legend = " ".join(f"“{name}” {MEANINGS[name]}." for name in rows if name in MEANINGS)
     return Baselines(rows, legend, run.header().get("verdict") or "")

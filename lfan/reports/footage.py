@@ -1,40 +1,79 @@
-"""Finding the video files of a run's clips, for their pictures."""
+"""Finding the video files and the features of a run's clips, for their pictures."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from lfan.config.paths import data_path
 from lfan.data.clips import Clip
+from lfan.data.config import open_features
 from lfan.data.ids import read_id_map
-from lfan.data.matching import match_files
-from lfan.data.supply import source_of
+from lfan.data.joined import JoinedReader
+from lfan.data.manifest import Dataset
+from lfan.data.supply import FileSupply
+from lfan.features.featurizer import Featurizer
+from lfan.features.pipeline import open_reader
+from lfan.features.recipe import Recipe
+from lfan.features.store.features import FeatureReader
+from lfan.features.store.folder import Store
 from lfan.reports.scored import ScoredRun
+from lfan.runtime.devices import pick_device
 from lfan.runtime.errors import some_of
-from lfan.video.discovery import find_videos
-from lfan.video.excerpts import ClipSource
+from lfan.runtime.progress import track
+from lfan.structures import Features
+from lfan.video.excerpts import ClipSource, open_clip
 
 log = logging.getLogger(__name__)
 
 
-def find_footage(scored: ScoredRun, clips: Sequence[Clip], videos: Path | None) -> dict[str, ClipSource]:
-    """By video id, for the clips that have a file in `videos`, or else among the run's own."""
-    data, folder = scored.experiment.data, videos or scored.videos
-    files = {} if videos else scored.corpus.files
-    if not files and folder and (videos or not data.features):
-        files = find_videos(folder)
+def find_footage(
+    scored: ScoredRun, clips: Sequence[Clip], videos: Path | None
+) -> dict[str, ClipSource | None]:
+    """By id, each clip's file in `videos` or among the run's own. It is None if that is other footage now."""
+    data, supply, footage = scored.setup.data, FileSupply(videos or scored.videos), {}
     id_map = data.id_map and read_id_map(data_path(scored.root, data.id_map, "data.id_map"), data.encoding)
+    known = {clip.video_id: scored.manifest.fingerprints.get(clip.store_id) for clip in clips}
+    # A file may be named as the annotations name the clip, or as its features are. The latter wins.
+    for named in ([replace(clip, file_stem=clip.file_id) for clip in clips], clips):
+        sources = supply.sources(found := supply.match(named, id_map or {}))
+        for clip in found:
+            # Ready-made features don't tell what they were made from.
+            is_same = data.features or supply.fingerprints.get(clip.store_id) == known[clip.video_id]
+            footage[clip.video_id] = sources[clip.store_id] if is_same else None
 
-    # A file may be named as the clip's features are, or as the annotations name it. The first wins.
-    as_annotated = [replace(clip, file_stem=clip.file_id) for clip in clips]
-    found = [clip for named in (as_annotated, clips) for clip in match_files(named, files, id_map or {})[0]]
-    footage = {clip.video_id: source for clip in found if (source := source_of(clip, files))}
     if (missing := [clip.video_id for clip in clips if clip.video_id not in footage]) and videos:
         log.warning(
             "%s has no video of %s. Those there are %s; if ids are spelt differently, set data.id_map.",
-            *(videos, some_of(missing, 3), some_of(files, 3)),
+            *(videos, some_of(missing, 3), some_of(supply.files, 3)),
         )
     elif missing:
         log.info("Clips without a video file have no pictures. --videos names a folder of them.")
     return footage
+
+
+def find_features(
+    scored: ScoredRun, recipe: Recipe | None, clips: Sequence[Clip], footage: Mapping[str, ClipSource | None]
+) -> Iterator[tuple[str, Mapping[str, Features]]]:
+    """By id, those that each clip was scored on: from the store, or else extracted from its footage."""
+    data, manifest = scored.setup.data, scored.manifest
+    reader: FeatureReader
+    if isinstance(manifest, Dataset):
+        reader = manifest.reader
+    else:
+        store = Store(Path(data.store or scored.run.path / "features"))
+        reader = (
+            open_reader(store, recipe, manifest.fingerprints)
+            if recipe and not data.features
+            else open_features(data, scored.root)
+        )
+        reader = JoinedReader(reader, clips) if data.joined else reader
+    featurizer = Featurizer(recipe, pick_device(scored.setup.device)) if recipe else None
+    for clip in track(clips, "Pictures"):
+        try:
+            yield clip.video_id, reader.read(clip.store_id)
+        except KeyError:
+            if featurizer and (source := footage.get(clip.video_id)):
+                yield clip.video_id, featurizer(open_clip(source), featurizer.recipe.streams)
+            else:
+                log.warning("The features of %r are gone. If they have moved, set data.store.", clip.video_id)

@@ -4,12 +4,12 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+from lfan.checkpoint.run_folder import Run
 from lfan.data.formats.records import split_name
 from lfan.io.owned import OwnedFile
 from lfan.reports import render
 from lfan.reports.run_report import SCORED_SPLITS, describe_run
 from lfan.reports.sweep_report import describe_sweep
-from lfan.runs.run import Run
 from lfan.runtime.errors import LfanError
 from lfan.sweeps.header import HEADER as SWEEP_HEADER
 

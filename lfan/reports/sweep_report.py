@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from lfan.checkpoint.run_folder import Run
 from lfan.reports import charts
 from lfan.reports.scored import ScoredRun
-from lfan.runs.run import Run
 from lfan.runtime.errors import LfanError
 from lfan.runtime.progress import track
 from lfan.sweeps.header import ListedRun, read_header
@@ -39,14 +39,15 @@ def describe_sweep(folder: Path, split: str, overrides: Sequence[str]) -> dict[s
     is_current = all(_is_of(row, runs.get(row.variant, [])) for row in table.rows)
 
     clips, references, tested = {}, dict[str, list[str]](), dict[str, Tested]()
-    changed, teachers = dict[str, None](), dict[str, None]()
+    changed, teachers, notices = dict[str, None](), dict[str, None](), list[str]()
     for variant in track(list(runs), "Scoring clips"):
         scored = ScoredRun(runs[variant][0], list(dict.fromkeys([split, "test"])), overrides)
         scorer, clips[variant] = scored.scorers["test"], scored.rows(split)
         statistics = [scorer.statistics(run.captions("test")) for run in runs[variant]]
         tested[variant] = Tested(scorer, np.stack(statistics))
-        references |= scored.references(split)
+        references |= scored.manifest.references(split)
         changed |= dict.fromkeys(scored.changed)
+        notices += [f"“{variant}”: {each}" for each in scored.notices]
         teachers |= {scored.teacher: None} if scored.teacher else {}
 
     groups = comparable(tested, table.baseline)
@@ -63,12 +64,7 @@ def describe_sweep(folder: Path, split: str, overrides: Sequence[str]) -> dict[s
     unfinished = [row.variant for row in table.rows if row.variant not in runs]
     first = list(runs).index(table.baseline) if table.baseline in runs else 0
     return {
-        "notices": [STALE] * (not is_current)
-        + [
-            f"The {name} references have changed since scoring. The tables have the saved scores, "
-            "but each clip's score is against today's references."
-            for name in changed
-        ],
+        "notices": [*[STALE] * (not is_current), *notices],
         "teachers": list(teachers),
         "baseline": table.baseline,
         "groups": [

@@ -12,9 +12,9 @@ import numpy as np
 from PIL import Image, ImageOps
 from torch import Tensor
 
-from lfan.decoding.captioner import DecodingCaptioner, FeatureCaptioner
 from lfan.inference.attention import Attention, trace
-from lfan.retrieval.model import MEMORY as RETRIEVED
+from lfan.kinds.corpus import RETRIEVED
+from lfan.kinds.network import Network
 from lfan.structures import Features
 from lfan.video.reader import Video
 
@@ -23,7 +23,7 @@ PICTURE_SIDE = 240
 
 
 def clip_view(
-    model: FeatureCaptioner,
+    model: Network,
     features: Mapping[str, Features],
     tokens: Sequence[int],
     video: Video | None,
@@ -50,7 +50,7 @@ def clip_view(
         if attention.moving_regions is not None:
             frame["regions"] = _plain(attention.moving_regions[index])
     return {
-        "words": _pieces(model, tokens) if isinstance(model, DecodingCaptioner) else [],
+        "words": _pieces(model, tokens) if model.config.decoder else [],
         "frames": frames,
         "onFrames": {
             name: np.add.reduceat(weights.cpu().double().numpy(), starts, axis=1).round(3).tolist()
@@ -63,19 +63,19 @@ def clip_view(
     }
 
 
-def _pieces(model: DecodingCaptioner, tokens: Sequence[int]) -> list[str]:
+def _pieces(model: Network, tokens: Sequence[int]) -> list[str]:
     """What each token adds to the caption, with any space before it. Part of a character adds nothing."""
-    texts = [model.tokenizer.decode(tokens[:count]) for count in range(len(tokens) + 1)]
+    texts = [model.vocabulary.decode(tokens[:count]) for count in range(len(tokens) + 1)]
     agreed = [len(commonprefix([text, texts[-1]])) for text in texts[1:]]  # noqa: RUF071
     return [texts[-1][start:end] for start, end in pairwise(accumulate(agreed, max, initial=0))]
 
 
-def _notes(model: FeatureCaptioner, attention: Attention, frames_a_picture: int) -> list[str]:
+def _notes(model: Network, attention: Attention, frames_a_picture: int) -> list[str]:
     notes = []
-    if not isinstance(model, DecodingCaptioner):
-        notes.append("This model has no decoder, and so no attention. It picks a caption from its corpus.")
-        notes.append(f"The nearest entries are {', '.join(attention.retrieved)}.")
-    elif not model.network.sees_frames:
+    if not model.config.decoder:
+        notes.append("This model has no decoder, and so no attention.")
+        notes += [f"The nearest entries are {', '.join(attention.retrieved)}."] * bool(attention.retrieved)
+    elif not model.attends_to_frames:
         notes.append("This model pools the frames into one vector, so no word looks at any one frame.")
     elif not attention.on_frames:
         notes.append("This decoder reads summaries of the frames, so it gives no weight to any one frame.")

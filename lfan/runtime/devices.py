@@ -69,6 +69,11 @@ def has_bfloat16(device: torch.device) -> bool:
     return torch.cpu._is_avx512_bf16_supported()
 
 
+def precision_on(device: torch.device, mixed: bool) -> str:
+    """What `mixed_precision` really computes in."""
+    return "bfloat16" if mixed and has_bfloat16(device) else "float32"
+
+
 def mixed_precision(wanted: bool, device: torch.device) -> torch.autocast:
     """Compute in bfloat16, but only on hardware that has it: emulated, it is slower than float32."""
     return torch.autocast(device.type, torch.bfloat16, enabled=wanted and has_bfloat16(device))

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-from lfan.decoding.captioner import DecodingCaptioner
 from lfan.inference.captioner import Captioner
 from lfan.reports.view import clip_view
 from lfan.video.inputs import open_input
@@ -12,8 +11,8 @@ from lfan.video.reader import VideoError
 
 def attention_view(captioner: Captioner, path: Path, caption: str) -> dict[str, Any] | None:
     """What the viewer draws for `caption`, or None if its words don't look at frames."""
-    model = getattr(captioner, "_model", None)  # a vision-language model has none
-    if not (isinstance(model, DecodingCaptioner) and model.network.sees_frames):
+    model = getattr(captioner, "_network", None)  # a vision-language model has none
+    if not (model and model.attends_to_frames):
         return None
     with open_input(path) as video:
         if isinstance(frames := dict(captioner._read([video]))[0], VideoError):

@@ -1,1 +1,1 @@
-"""Putting a model on the Hugging Face Hub. Loading one is in lfan/inference/pretrained.py."""
+"""Putting a model on the Hugging Face Hub. Loading one is in lfan/checkpoint/finding.py."""

@@ -4,28 +4,24 @@ from collections.abc import Iterator
 from pathlib import PureWindowsPath
 from typing import Any
 
-import yaml
-
-from lfan.config.loading import load_yaml
-from lfan.runs.building import parameter_count
-from lfan.runs.run import Run
-from lfan.runs.saved_model import SavedModel
+from lfan.checkpoint.model_folder import Checkpoint
+from lfan.checkpoint.run_folder import Run
+from lfan.config.plain_yaml import dump_yaml
 
 
-def model_card(run: Run, model: SavedModel, repo: str) -> str:
-    experiment, header, description = run.experiment(), run.header(), model.description.plain()
-    sizes = {split: len(ids) for split, ids in run.membership().items()}
-    scorer = header.get("scorer", experiment.scoring.type)  # a run killed at its very end has none
+def model_card(run: Run, model: Checkpoint, repo: str) -> str:
+    saved, header, description = run.settings(), run.header(), model.description.plain()
+    source, corpus, teacher = saved["data"], saved["caption_corpus"], header.get("teacher")
+    scorer = header.get("scorer", saved["scoring"]["type"])  # a run killed at its very end has none
     data = {
-        "annotations": list(_file_names(experiment.data.annotations)),
-        "constructed": "drawn shapes" if experiment.data.drawn else experiment.data.joined and "joined clips",
-        "model_labelled_by": experiment.data.teacher and file_name(experiment.data.teacher),
-        "videos": sizes,
-        "caption_corpus": list(_file_names(experiment.caption_corpus.annotations)),
-        "trained_on_text_alone": experiment.caption_corpus.text_only,
-        "started_from_run": experiment.start_from and file_name(experiment.start_from.run),
+        "annotations": list(_file_names(source["annotations"])),
+        "constructed": "drawn shapes" if source["drawn"] else source["joined"] and "joined clips",
+        "model_labelled_by": teacher and file_name(teacher),
+        "videos": {split: len(ids) for split, ids in run.membership().items()},
+        "caption_corpus": list(_file_names(corpus["annotations"])),
+        "trained_on_text_alone": corpus["text_only"],
+        "started_from_run": saved["start_from"] and file_name(saved["start_from"]["run"]),
     }
-    saved = load_yaml(run.config)  # it also has the objectives of plug-ins
     settings = {key: description[key] for key in ("model", "search")}
     settings |= {key: saved[key] for key in ("objectives", "training", "seed")}
     use = (
@@ -37,13 +33,13 @@ def model_card(run: Run, model: SavedModel, repo: str) -> str:
     sections = [
         "---\nlibrary_name: lfan\npipeline_tag: video-text-to-text\ntags: [video-captioning]\n---",
         f"# {repo}",
-        f"A video captioner of {parameter_count(model) / 1e6:.2f} M parameters, apart from its extractors, "
+        f"A video captioner of {model.parameter_count() / 1e6:.2f} M parameters, apart from its extractors, "
         f"trained with lfan {header['versions']['lfan']}.",
         use,
         "## Data",
         _yaml_block({key: value for key, value in data.items() if value}),
         "The terms of that data, and of the extractors' weights, apply to this model too.",
-        "## Agreement with the teacher" if experiment.data.teacher else "## Scores",
+        "## Agreement with the teacher" if teacher else "## Scores",
         _score_table(run.scores()),
         f"One run, with {chosen}. Times 100, by {scorer}.",
         *(["## Recipe", _yaml_block(description["recipe"])] if description["recipe"] else []),
@@ -66,8 +62,7 @@ def _file_names(files: Any) -> Iterator[str]:
 
 
 def _yaml_block(values: dict[str, Any]) -> str:
-    text = yaml.safe_dump(values, sort_keys=False, allow_unicode=True, default_flow_style=None, width=100)
-    return f"```yaml\n{text}```"
+    return f"```yaml\n{dump_yaml(values, compact=True)}```"
 
 
 def _score_table(scores: dict[str, dict[str, Any]]) -> str:

@@ -9,19 +9,18 @@ from typing import get_args
 import numpy as np
 import torch
 
+from lfan.checkpoint.model_folder import WEIGHTS, Checkpoint
+from lfan.checkpoint.run_folder import Run
 from lfan.data.batches import stack_videos, to_device
 from lfan.data.clips import Clip, group_by_video
 from lfan.data.formats.records import read_records, split_name
 from lfan.data.matching import match_files
-from lfan.decoding.captioner import DecodingCaptioner
+from lfan.evaluation.opening import Setup, open_dataset
 from lfan.features.store.folder import Store, StoreReader
 from lfan.features.store.layouts import find_files
 from lfan.features.store.per_video import PerVideoReader
 from lfan.io.tensors import blaming
 from lfan.metrics.rank import effective_rank
-from lfan.runs.opening import open_run
-from lfan.runs.run import HEADER, Run
-from lfan.runs.saved_model import WEIGHTS
 from lfan.runtime.errors import LfanError, some_of
 from lfan.sign.instances import Frames, Method, collect, read_spans, usual_method
 from lfan.sign.picture import check_picture, draw_density
@@ -68,7 +67,7 @@ def density(
     path, splits = Path(source), [split_name(split, "--split") for split in splits]
     spans_of = read_spans(Path(spans), encoding) if spans else {}
     gloss_ids: dict[str, int] = {}
-    if (path / HEADER).exists():
+    if Run(path).exists():
         if labels or stream:
             raise LfanError(
                 "A run has its own labels and encodes all its streams. Leave out --labels and --stream."
@@ -123,20 +122,20 @@ def _stored(path: Path, stream: str | None, clips: Sequence[Clip]) -> Callable[[
 
 
 def _encoded(run: Run, splits: Sequence[str]) -> tuple[list[Clip], Callable[[Clip], Frames], dict[str, int]]:
-    _, saved, captioner, corpus = open_run(run, splits)
-    if not isinstance(captioner, DecodingCaptioner):
-        raise LfanError(f"{run.path} only retrieves, so it has no encoder. Name a trained run, or its store.")
-    network, glosses, head = captioner.network, saved.description.glosses, None
+    saved, dataset = Checkpoint.read(run.path), open_dataset(run, Setup.of_run(run).data, splits)
+    if not saved.description.model.decoder:
+        raise LfanError(f"{run.path} has no trained encoder. Name a run with a decoder, or its store.")
+    network, glosses, head = saved.network("auto"), saved.description.glosses, None
     if weights := saved.weights_below(GlossHead.SAVED_AS):
-        head = GlossHead(network.encoder.widths.frames, len(glosses)).to(captioner.device)
+        head = GlossHead(network.encoder.widths.frames, len(glosses)).to(network.device)
         with blaming(saved.folder / WEIGHTS):
             head.load_state_dict(weights)
 
     @torch.no_grad()
     def frames_of(clip: Clip) -> Frames:
-        streams = to_device(stack_videos([corpus.reader.read(clip.store_id)]), captioner.device)
+        streams = to_device(stack_videos([dataset.reader.read(clip.store_id)]), network.device)
         frames = network.encode(streams).frames
         return Frames(frames.values[0].cpu().numpy(), head(frames)[0].cpu().numpy() if head else None)
 
-    clips = [clip for clips in corpus.splits.values() for clip in clips]
+    clips = [clip for clips in dataset.splits.values() for clip in clips]
     return clips, frames_of, {gloss: number for number, gloss in enumerate(glosses, start=1)}

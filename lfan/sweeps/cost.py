@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from lfan.data.corpus import Corpus
+from lfan.checkpoint.model_folder import Checkpoint
+from lfan.checkpoint.run_folder import Run
+from lfan.data.manifest import Dataset
 from lfan.io.files import read_json_as, write_json
-from lfan.runs.building import restore_captioner
-from lfan.runs.run import Run
-from lfan.runs.saved_model import SavedModel
 
 CLIPS = 10
 
@@ -34,27 +33,27 @@ LSTM_FLOPS = {
 }
 
 
-def caption_cost(run: Run, corpus: Corpus) -> Cost:
+def caption_cost(run: Run, dataset: Dataset) -> Cost:
     """It is saved in the run, so that a rerun of the sweep gives the same table."""
     if not run.cost.exists():
-        write_json(run.cost, _measure(SavedModel.read(run.model), corpus)._asdict())
+        write_json(run.cost, _measure(Checkpoint.read(run.model), dataset)._asdict())
     return read_json_as(run.cost, Cost)
 
 
-def _measure(saved: SavedModel, corpus: Corpus) -> Cost:
+def _measure(saved: Checkpoint, dataset: Dataset) -> Cost:
     """One clip at a time, on one CPU thread, so that rows trained on different devices can be compared."""
-    captioner, search = restore_captioner(saved), saved.description.search
-    captioner.network.requires_grad_(False)  # or the counter would try to follow their gradients
-    videos = [corpus.reader.read(clip.store_id) for clip in corpus.splits["validation"][:CLIPS]]
+    network, search = saved.network(), saved.description.search
+    network.requires_grad_(False)  # or the counter would try to follow their gradients
+    videos = [dataset.reader.read(clip.store_id) for clip in dataset.splits["validation"][:CLIPS]]
     threads, seconds = torch.get_num_threads(), []
     torch.set_num_threads(1)
     try:
         with FlopCounterMode(display=False, custom_mapping=LSTM_FLOPS) as counter:
             for video in videos:
-                captioner.rank([video], search)
+                network.rank([video], search)
         for video in videos:
             started = time.thread_time()  # other work on the machine adds little to it
-            captioner.rank([video], search)
+            network.rank([video], search)
             seconds.append(time.thread_time() - started)
     finally:
         torch.set_num_threads(threads)

@@ -8,11 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from lfan.checkpoint.run_folder import Run
 from lfan.config.changes import changeable_keys
 from lfan.config.schema import differences
-from lfan.runs.experiment import Experiment
-from lfan.runs.run import Run
 from lfan.runtime.errors import LfanError
+from lfan.training.experiment import Experiment
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ class RunFolders:
     def _read(self) -> None:
         for folder in self.folders:
             with suppress(LfanError, OSError):  # it never began, is damaged, or needs other plug-ins
-                stored = self.stored[folder] = Run(folder).started_with()
+                stored = self.stored[folder] = Experiment.of_run(Run(folder))
                 mark = folder.name.rpartition("-")[2] if stored.plugins else ""
                 self.known.setdefault((short_hash(_settings(stored)), mark), folder)
 

@@ -15,13 +15,13 @@ import torch
 from filelock import FileLock
 from submitit.core.utils import FailedJobError, FailedSubmissionError, UncompletedJobError
 
+from lfan.checkpoint.run_folder import Run
 from lfan.config.loading import with_overrides
-from lfan.runs.experiment import Experiment
-from lfan.runs.pipeline import train_experiment
-from lfan.runs.run import Run
 from lfan.runtime.errors import LfanError
 from lfan.sweeps.plan import Cell, reason_of
 from lfan.sweeps.slurm_queue import QueueWatcher
+from lfan.training.experiment import Experiment
+from lfan.training.pipeline import train_experiment
 
 SLURM_DEFAULTS = {"job_name": "lfan", "time": 240, "stderr_to_stdout": True}
 LOCAL_MINUTES = 365 * 24 * 60  # submitit insists on a limit

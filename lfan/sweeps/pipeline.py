@@ -6,17 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from lfan.checkpoint.model_folder import Checkpoint
+from lfan.checkpoint.run_folder import Run
 from lfan.config.paths import data_root
-from lfan.data.corpus import Corpus
+from lfan.data.manifest import Dataset
 from lfan.io.files import exclusive
 from lfan.metrics import SCORERS
-from lfan.runs.building import parameter_count
-from lfan.runs.initial_model import initialise, random_model
-from lfan.runs.pipeline import default_folder, train_experiment
-from lfan.runs.preparation import check_features, check_sources, plan_data
-from lfan.runs.resuming import changed_start
-from lfan.runs.run import Run
-from lfan.runs.saved_model import SavedModel
+from lfan.metrics.scoring import scorer_for
 from lfan.runtime import processes
 from lfan.runtime.devices import pick_device
 from lfan.runtime.errors import LfanError
@@ -28,6 +24,10 @@ from lfan.sweeps.plan import Cell, blaming, plan_sweep, reason_of
 from lfan.sweeps.summary import Outcome, summarise
 from lfan.sweeps.table import Table
 from lfan.sweeps.table_files import claim_table, write_table
+from lfan.training.initial import initialise, random_model
+from lfan.training.pipeline import default_folder, train_experiment
+from lfan.training.preparation import check_features, check_sources, plan_data
+from lfan.training.resuming import require_same_sources
 
 TEST_COLUMNS = ("BLEU-1", "BLEU-4", "METEOR", "ROUGE-L", "CIDEr", "skipped_videos", "leaked_videos")
 NOT_COLUMNS = ("BLEU-2", "BLEU-3")  # any other score follows the columns above
@@ -72,13 +72,13 @@ def sweep(
         elsewhere = Jobs(folder / "jobs", jobs, slurm)
     with exclusive(folder):
         claim_table(folder)
-        corpora = _prepare(cells, folder, check_devices=not slurm)
+        datasets = _prepare(cells, folder, check_devices=not slurm)
         runs = [
             ListedRun(variant=it.variant, seed=it.experiment.seed, run=f"runs/{it.run.name}") for it in cells
         ]
         write_header(folder, Header(baseline=baseline, runs=runs))
-        reasons = elsewhere.train(_unfinished(cells, corpora), meteor) if elsewhere else {}
-        outcomes, failed = _run_all(cells, corpora, reasons, config.density, meteor)
+        reasons = elsewhere.train(_unfinished(cells, datasets), meteor) if elsewhere else {}
+        outcomes, failed = _run_all(cells, datasets, reasons, config.density, meteor)
 
         scoring = next(cell.experiment.scoring for cell in cells if cell.variant == baseline)
         table = summarise(outcomes, baseline, SCORERS[scoring.type].main_metric, len(config.seeds))
@@ -88,19 +88,19 @@ def sweep(
     return SweepResult(folder, table, failed)
 
 
-def _unfinished(cells: Sequence[Cell], corpora: Mapping[str, Corpus]) -> list[Cell]:
+def _unfinished(cells: Sequence[Cell], datasets: Mapping[str, Dataset]) -> list[Cell]:
     """One cell for each run that needs work."""
     by_run: dict[Path, Cell] = {}
     for cell in cells:
         with suppress(LfanError):  # a damaged run is reported with the other failures
-            if not Run(cell.run).is_finished(corpora[cell.variant]):
+            if not Run(cell.run).is_finished(datasets[cell.variant]):
                 by_run.setdefault(cell.run, cell)
     return list(by_run.values())
 
 
 def _run_all(
     cells: Sequence[Cell],
-    corpora: Mapping[str, Corpus],
+    datasets: Mapping[str, Dataset],
     reasons: dict[Path, str],
     with_density: bool,
     meteor: bool,
@@ -112,7 +112,7 @@ def _run_all(
         log.info("Run %d of %d: %s", number, len(cells), cell.label)
         try:
             if cell.run not in reasons:
-                outcomes[cell.variant].append(_finish(cell, corpora[cell.variant], with_density, meteor))
+                outcomes[cell.variant].append(_finish(cell, datasets[cell.variant], with_density, meteor))
         except Exception as error:  # out of memory, or a fault in someone's own part
             reasons[cell.run] = reason_of(error)
         if cell.run in reasons:
@@ -121,15 +121,15 @@ def _run_all(
     return outcomes, failed
 
 
-def _prepare(cells: Sequence[Cell], folder: Path, check_devices: bool) -> dict[str, Corpus]:
+def _prepare(cells: Sequence[Cell], folder: Path, check_devices: bool) -> dict[str, Dataset]:
     """Check every variant and extract its features. The cheap checks all come before any extraction."""
     experiments, root = {cell.variant: cell.experiment for cell in cells}, data_root()
-    plans, corpora = {}, {}
+    plans, datasets = {}, {}
     for variant, experiment in experiments.items():
         with blaming(variant):
             if check_devices:  # the machine that submits jobs often has no GPU
                 pick_device(experiment.device)
-            plans[variant], _ = plan_data(experiment, root, folder)
+            plans[variant] = plan_data(experiment, root, folder)
     for variant, experiment in experiments.items():
         with blaming(variant):
             experiment.load_plugins()
@@ -137,19 +137,18 @@ def _prepare(cells: Sequence[Cell], folder: Path, check_devices: bool) -> dict[s
     for variant, experiment in experiments.items():
         with blaming(variant):
             experiment.load_plugins()
-            corpus = corpora[variant] = plans[variant].extract(experiment.device)
-            check_features(experiment, corpus)
-            initialise(random_model(experiment, corpus), experiment, corpus, root)
-    return corpora
+            dataset = datasets[variant] = plans[variant].extract(experiment.device)
+            check_features(dataset, experiment.model)
+            initialise(random_model(experiment, dataset), experiment, dataset, root)
+    return datasets
 
 
-def _finish(cell: Cell, corpus: Corpus, with_density: bool, meteor: bool) -> Outcome:
+def _finish(cell: Cell, dataset: Dataset, with_density: bool, meteor: bool) -> Outcome:
     cell.experiment.load_plugins()  # two variants' files may use one name
-    run, scorer = Run(cell.run), cell.experiment.scorer(corpus.splits["test"])
-    if not run.is_finished(corpus):
+    run, scorer = Run(cell.run), scorer_for(cell.experiment.scoring, dataset.splits["test"])
+    if not run.is_finished(dataset):
         train_experiment(cell.experiment, run, meteor)
-    if changed := changed_start(run, cell.experiment, data_root()):
-        raise LfanError(f"{changed} Delete that folder to train it again, or choose another --out.")
+    require_same_sources(run, cell.experiment, data_root())
 
     metric, scores = scorer.main_metric, run.scores()
     columns = [*TEST_COLUMNS, metric, *(name for name in scores["test"] if name not in NOT_COLUMNS)]
@@ -162,9 +161,9 @@ def _finish(cell: Cell, corpus: Corpus, with_density: bool, meteor: bool) -> Out
         except LfanError as error:
             log.warning("%s has no SDR. %s", cell.variant, error)
     try:
-        cost = caption_cost(run, corpus)
+        cost = caption_cost(run, dataset)
     except Exception as error:  # someone's own part may run only on a GPU; its scores still count
         cost = None
         log.warning("%s has no cost for a caption. %s", cell.variant, reason_of(error))
-    parameters, seconds = parameter_count(SavedModel.read(run.model)), sum(run.epoch_seconds())
+    parameters, seconds = Checkpoint.read(run.model).parameter_count(), sum(it.seconds for it in run.epochs())
     return Outcome(figures, parameters, seconds, scorer, scorer.statistics(run.captions("test")), cost)

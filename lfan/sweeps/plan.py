@@ -15,10 +15,9 @@ from lfan.config.loading import Layer, load_layers, locate
 from lfan.config.plain_yaml import read_yaml
 from lfan.config.schema import Config
 from lfan.features.recipe import Recipe, StreamRecipe
-from lfan.runs.experiment import Experiment
-from lfan.runs.resuming import with_earlier_defaults
 from lfan.runtime.errors import LfanError
 from lfan.sweeps.identity import RunFolders, short_hash
+from lfan.training.experiment import Experiment
 
 MAX_RUNS = 10_000
 
@@ -101,7 +100,7 @@ def plan_sweep(path: Path, overrides: Sequence[str], out: Path) -> tuple[SweepCo
             values = load_layers(locate(config.base, path.parent), layers)
             for seed in config.seeds:
                 experiment = Experiment.with_plugins(_with_seed(values, seed), "its experiment")
-                experiment = with_earlier_defaults(experiment)
+                experiment = experiment.with_earlier_defaults()
                 cells.append(Cell(name, experiment, folders.of(experiment, name)))
     return config, _with_shared_stores(cells, folders.stored.values(), out / "stores")
 

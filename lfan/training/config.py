@@ -19,7 +19,7 @@ class TrainingConfig(Config):
     # Accumulate each batch's gradient over this many parts of it.
     micro_batches: Annotated[PositiveInt, MayChange("resume")] = 1
 
-    evaluation_batch: Annotated[PositiveInt, OPERATIONAL, MayChange("evaluate")] = 128
+    evaluation_batch: Annotated[PositiveInt, OPERATIONAL] = 128
     workers: Annotated[NonNegativeInt, OPERATIONAL] = 0  # processes that read batches
     cache_mib: Annotated[NonNegativeInt, OPERATIONAL] = 2048  # of features, kept in each process's memory
     trackers: Annotated[tuple[Literal["tensorboard", "wandb"], ...], OPERATIONAL] = ()

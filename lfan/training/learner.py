@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from lfan.data.batches import Batch
-from lfan.models.captioning import CaptioningModel
+from lfan.kinds import Network
 from lfan.runtime import processes
 from lfan.runtime.devices import mixed_precision, sum_over_processes
 from lfan.runtime.errors import LfanError, some_of
@@ -24,7 +24,7 @@ class Learner(nn.Module):
     """Its parts have the names that a model folder gives them: `decoder.embedding`, `objectives.NAME`."""
 
     def __init__(
-        self, model: CaptioningModel, objectives: ObjectivesConfig, task: Task, config: TrainingConfig
+        self, model: Network, objectives: ObjectivesConfig, task: Task, config: TrainingConfig
     ) -> None:
         super().__init__()
         active = objectives.active()

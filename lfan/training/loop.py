@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from lfan.data.batches import Plan, TrainingBatches
-from lfan.models.captioning import CaptioningModel
+from lfan.kinds import Network
 from lfan.runtime import processes
 from lfan.runtime.devices import sum_over_processes
 from lfan.runtime.errors import LfanError, if_out_of_memory, some_of
@@ -57,7 +57,7 @@ class Trainer:
         self.partway: Partway | None = None
         self.fixed_epochs: int | None = None  # stop there and keep the last, whatever validation says
 
-    def fit(self, validate: Callable[[CaptioningModel], float], checkpoint: Callable[[], None]) -> None:
+    def fit(self, validate: Callable[[Network], float], checkpoint: Callable[[], None]) -> None:
         """`checkpoint` is called after each epoch; within one, on a timer and before a signal stops it."""
         gradients = Gradients(self.learner)
         with DeferredStop() as stop, reusing_memory(self.device):

@@ -12,9 +12,8 @@ import pytest
 import yaml
 
 import lfan
+from lfan.checkpoint.model_folder import Checkpoint
 from lfan.features.store.folder import Store, StoreReader
-from lfan.runs.building import restore_captioner
-from lfan.runs.saved_model import SavedModel
 from tests.builders import write_yaml
 from tests.formats.archives import read, unpack
 
@@ -71,9 +70,9 @@ def test_the_run_captions_raw_video_as_recorded():
 
 
 def test_the_model_folder_captions_stored_features_as_recorded():
-    model, videos = SavedModel.read(Path("model")), stored_videos()
+    model, videos = Checkpoint.read(Path("model")), stored_videos()
     for video_id, (caption, score) in read("recorded.json")["model"].items():
-        best = restore_captioner(model).rank([videos[video_id]], model.description.search)[0][0]
+        best = model.network().rank([videos[video_id]], model.description.search)[0][0]
         assert (best.text, best.score) == (caption, pytest.approx(score, abs=1e-3))
 
 

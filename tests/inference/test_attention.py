@@ -5,17 +5,17 @@ import torch
 from lfan.decoding.search import SearchConfig
 from lfan.inference.attention import trace
 from lfan.reports.view import clip_view
-from tests.builders import END, START, random_streams, tiny_captioner, video_of
+from tests.builders import END, START, random_streams, tiny_model, video_of
 
 FRAMES = 3  # as many as the tiny LFAN has latent nodes
 
 
 @pytest.mark.parametrize("decoder", ["recurrent", "transformer"])
 def test_the_weights_are_those_that_the_beam_had_when_it_wrote_the_caption(decoder, monkeypatch):
-    model = tiny_captioner({"latent": False}, {"type": decoder})
-    model.network.decoder.seed_prior(torch.zeros(len(model.tokenizer)).index_fill(0, torch.tensor(END), -9))
+    model = tiny_model({"latent": False}, {"type": decoder})
+    model.decoder.seed_prior(torch.zeros(len(model.tokenizer)).index_fill(0, torch.tensor(END), -9))
     video = video_of(random_streams(1))
-    step, reorder = model.network.decoder.step, model.network.decoder.reorder
+    step, reorder = model.decoder.step, model.decoder.reorder
     prefixes, seen, moves = [()] * 4, {}, []
 
     def spied_step(state, previous):
@@ -31,8 +31,8 @@ def test_the_weights_are_those_that_the_beam_had_when_it_wrote_the_caption(decod
         return reorder(state, parents)
 
     with monkeypatch.context() as spying:
-        spying.setattr(model.network.decoder, "step", spied_step)
-        spying.setattr(model.network.decoder, "reorder", spied_reorder)
+        spying.setattr(model.decoder, "step", spied_step)
+        spying.setattr(model.decoder, "reorder", spied_reorder)
         (ranked,) = model.rank([video], SearchConfig(beam=4, max_tokens=5))
     assert any(move != [0, 1, 2, 3] for move in moves[1:])
     for candidate in ranked:
@@ -56,7 +56,7 @@ def test_the_weights_are_those_that_the_beam_had_when_it_wrote_the_caption(decod
     ],
 )
 def test_only_frames_are_shown_as_frames(encoder, on_frames, on_others):
-    attention = trace(tiny_captioner(encoder), video_of(random_streams(1, FRAMES)), [5, 6])
+    attention = trace(tiny_model(encoder), video_of(random_streams(1, FRAMES)), [5, 6])
     assert (list(attention.on_frames), list(attention.on_others)) == (on_frames, on_others)
     assert all(weights.shape == (2, FRAMES) for weights in attention.on_frames.values())
     assert (attention.moving_regions is not None) == (encoder["type"] == "lfan")
@@ -64,21 +64,21 @@ def test_only_frames_are_shown_as_frames(encoder, on_frames, on_others):
 
 @pytest.mark.parametrize("decoder", ["recurrent", "transformer"])
 def test_the_default_lfans_weight_on_a_frame_is_shown_under_it(decoder, monkeypatch):
-    model, video = tiny_captioner(decoder={"type": decoder}), video_of(random_streams(1, frames=5))
-    start = model.network.decoder.start
+    model, video = tiny_model(decoder={"type": decoder}), video_of(random_streams(1, frames=5))
+    start = model.decoder.start
 
     def without_a_frame(encoded, hypotheses):
         encoded.memories["motion"].mask[0, FRAMES + 1] = False  # the second, after the latent nodes
         return start(encoded, hypotheses)
 
-    monkeypatch.setattr(model.network.decoder, "start", without_a_frame)
+    monkeypatch.setattr(model.decoder, "start", without_a_frame)
     attention = trace(model, video, [5, 6])
     assert attention.on_others["motion"].shape == (2, FRAMES)
     assert (attention.on_frames["motion"] == 0).tolist() == [[False, True, False, False, False]] * 2
 
 
 def test_untrained_moving_regions_lie_on_their_grid():
-    regions = trace(tiny_captioner(jolt=0), video_of(random_streams(1)), [5]).moving_regions
+    regions = trace(tiny_model(jolt=0), video_of(random_streams(1)), [5]).moving_regions
     steps = torch.tensor([1, 3, 5]) / 6
     centres = (regions[..., :2] + regions[..., 2:]) / 2
     torch.testing.assert_close(centres, torch.cartesian_prod(steps, steps).expand(5, -1, -1))
@@ -93,7 +93,7 @@ def test_untrained_moving_regions_lie_on_their_grid():
     ],
 )
 def test_retrieval_is_not_passed_off_as_looking(changes, note, on_frames):
-    model = tiny_captioner({"type": "transformer"}, entries="abc", changes=changes)
+    model = tiny_model({"type": "transformer"}, entries="abc", **changes)
     view = clip_view(model, video_of(random_streams(1, frames=2)), [5, 6], None, video_id="b")
     assert list(view["onFrames"]) == on_frames
     assert note in view["notes"][0] if note else list(view["onOthers"]) == ["retrieved"]
@@ -101,6 +101,6 @@ def test_retrieval_is_not_passed_off_as_looking(changes, note, on_frames):
 
 
 def test_a_long_clips_frames_are_grouped_without_losing_weight():
-    view = clip_view(tiny_captioner({"type": "st2"}), video_of(random_streams(1, frames=50)), [5, 6], None)
+    view = clip_view(tiny_model({"type": "st2"}), video_of(random_streams(1, frames=50)), [5, 6], None)
     assert [frame["label"] for frame in view["frames"]] == [f"frame {at}" for at in [*range(2, 47, 4), 49]]
     assert np.sum(view["onFrames"]["video"], axis=1) == pytest.approx([1, 1], abs=0.01)

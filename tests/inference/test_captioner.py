@@ -19,11 +19,11 @@ def test_alternatives_are_distinct_and_scored_by_their_probability(jolted, drawn
     assert ranked == sorted(ranked, key=lambda each: -each.score)
     assert ranked[0].caption == captioner.caption(clip)
 
-    model, features = captioner._model, captioner._encode(dict(captioner._read([Video(clip)]))[0])
+    model, features = captioner._network, captioner._encode(dict(captioner._read([Video(clip)]))[0])
     streams = to_device(stack_videos([features]), model.device)
     for each in ranked:
-        targets = torch.tensor(model.tokenizer.encode(each.caption, 99))
-        logits = model.network.eval()(streams, targets[None, None])
+        targets = torch.tensor(model.vocabulary.encode(each.caption, 99))
+        logits = model(streams, targets[None, None])
         surprise = F.cross_entropy(logits, targets, reduction="sum").item()
         assert each.score == pytest.approx(-surprise, abs=0.02)  # the noisy weights magnify rounding
 

@@ -12,8 +12,8 @@ from PIL import Image
 
 import lfan
 from lfan.features.featurizer import Featurizer
-from lfan.finetuning.teacher import label
 from lfan.inference.library.listing import Listing
+from lfan.inference.teacher import label
 from tests.builders import write_video
 from tests.inference.scenes import numbered_scenes
 

@@ -12,17 +12,17 @@ from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 import lfan
-from lfan.data.corpus import CorpusPlan
+from lfan.checkpoint.model_folder import Checkpoint
 from lfan.data.drawn.shapes import CHOICES
+from lfan.data.plan import DataPlan
 from lfan.decoding.search import SearchConfig, beam_search
 from lfan.models.decoders import pretrained
 from lfan.models.decoders.pretrained import OWN_TOKENS
 from lfan.models.encoders import ENCODERS
-from lfan.runs.experiment import Experiment
-from lfan.runs.initial_model import random_model
-from lfan.runs.saved_model import SavedModel
 from lfan.structures import Stream
 from lfan.text.splitting import Splitter
+from lfan.training.experiment import Experiment
+from lfan.training.initial import random_model
 from tests.builders import END, START, TINY_PARTS, map_streams, random_streams, require_hub_model, tiny_model
 
 WORDS = ["<s>", "</s>", "?", "a", "the", "is", "moves", "slides", "moving"]
@@ -144,7 +144,7 @@ def test_a_run_saves_only_what_it_trained_and_captions_from_that(
     result = lfan.train(
         experiment, [f"model.decoder={decoder}", "training.epochs=2"], out=tmp_path, meteor=False
     )
-    names = SavedModel.read(tmp_path).weights_below("decoder.language.")
+    names = Checkpoint.read(tmp_path).weights_below("decoder.language.")
     assert {"lora" in name for name in names} == {"frozen": set(), "lora": {True}, "whole": {False}}[tuning]
     first, last = (epoch["loss"] for epoch in json.loads((tmp_path / "history.json").read_text()))
     assert last < first
@@ -157,7 +157,7 @@ def test_a_run_saves_only_what_it_trained_and_captions_from_that(
 def test_a_saved_model_holds_its_tokenizer_to_the_revision_of_its_weights(experiment, tmp_path):
     require_hub_model(name := "google/flan-t5-small")
     settings = Experiment.load(experiment, ['model.decoder={"type": "pretrained", "tuning": "frozen"}'])
-    plan = CorpusPlan(settings.data, settings.recipe, Path(), tmp_path)
+    plan = DataPlan(settings.data, settings.recipe, Path(), tmp_path)
     saved = random_model(settings, plan.extract("cpu")).saved
     commit = Path(hf_hub_download(name, "config.json")).parent.name
     assert saved.description.model.decoder.revision == commit
@@ -175,7 +175,7 @@ def test_a_resumed_run_keeps_its_commit_when_a_newer_one_is_published(
         published.append(commit)
         overrides = [f"model.decoder={decoder}", f"training.epochs={epochs}", "training.schedule=halving"]
         lfan.train(experiment, overrides, out=tmp_path, meteor=False)
-    assert SavedModel.read(tmp_path).description.model.decoder.revision == "first"
+    assert Checkpoint.read(tmp_path).description.model.decoder.revision == "first"
 
 
 def test_the_skip_brings_the_video_past_an_encoder_that_ignores_it(folders):

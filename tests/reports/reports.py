@@ -5,8 +5,15 @@ import json
 import shutil
 from xml.etree import ElementTree
 
-from lfan.runs.opening import open_run
-from lfan.runs.run import Run
+from pydantic import TypeAdapter
+
+from lfan.checkpoint.run_folder import Run
+from lfan.data.formats.records import as_prediction_list
+from lfan.data.manifest import Manifest
+from lfan.evaluation.opening import Setup
+from lfan.evaluation.scoring import scored
+from lfan.io.files import write_json
+from tests.builders import dataset_of
 
 DATA = 'type="application/json">'
 
@@ -55,7 +62,7 @@ def edit_references(annotations, split, change):
 def own_copy(run, drawn, folder):
     """A run and its data, copied so that a test may change either. Gives the two folders."""
     copy, data = shutil.copytree(run, folder / "run"), shutil.copytree(drawn, folder / "data")
-    store = Run(copy).experiment().data.store
+    store = Run(copy).settings()["data"]["store"]
     own_store = shutil.copytree(store, folder / "store")
     config = (copy / "config.yaml").read_text().replace(str(drawn), str(data))
     (copy / "config.yaml").write_text(config.replace(store, str(own_store)))
@@ -64,11 +71,12 @@ def own_copy(run, drawn, folder):
 
 def rescore(folder, test_captions):
     """As if the run had written these captions, and had been scored on today's data and config."""
-    run = Run(folder)
-    experiment, _, _, corpus = open_run(run, ["validation", "test"])
-    captions = {"validation": run.captions("validation"), "test": test_captions}
+    run, dataset = Run(folder), dataset_of(folder, "train", "validation", "test")
+    captions, scoring = run.captions("validation") | test_captions, Setup.of_run(run).scoring
+    write_json(run.videos, TypeAdapter(Manifest).dump_python(dataset))
+    write_json(run.predictions("test"), as_prediction_list(test_captions))
     scores = {
-        split: experiment.scorer(corpus.splits[split]).all_scores(captions[split], with_meteor=False)
-        for split in captions
+        split: scored(captions, dataset, split, scoring, False).scores for split in ("validation", "test")
     }
-    run.save_results(experiment, corpus, captions, scores, baselines={}, verdict="")
+    write_json(run.metrics, scores)
+    run.write_header(run.header() | {"verdict": ""})

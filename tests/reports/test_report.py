@@ -13,7 +13,7 @@ from lfan.reports.view import clip_view
 from lfan.video.reader import Video
 from tests.builders import (
     random_streams,
-    tiny_captioner,
+    tiny_model,
     video_of,
     write_video,
     write_yaml,
@@ -86,7 +86,7 @@ def test_a_box_is_drawn_on_its_pixels(page, tmp_path, rotation):
 
     features = video_of(random_streams(1, frames=1, regions=1))
     features["regions"].boxes[:] = white_box(frame) / (frame.size * 2)
-    view = clip_view(tiny_captioner(), features, [5], Video(turned))
+    view = clip_view(tiny_model(), features, [5], Video(turned))
     page.set_content("<body style='margin: 0; background: black'><lfan-viewer></lfan-viewer>")
     page.add_script_tag(path=ASSETS / "viewer.js")
     page.locator("lfan-viewer").evaluate("(viewer, view) => { viewer.dataset.view = view }", json.dumps(view))

@@ -8,10 +8,10 @@ import pytest
 from sacrebleu import sentence_bleu
 
 import lfan
+from lfan.checkpoint.run_folder import Run
 from lfan.reports import ASSETS, charts
 from lfan.reports.view import clip_view
-from lfan.runs.run import Run
-from tests.builders import TINY_EXPERIMENT, random_streams, tiny_captioner, video_of
+from tests.builders import TINY_EXPERIMENT, random_streams, tiny_model, video_of
 from tests.reports.reports import (
     chart_texts,
     data_of,
@@ -61,12 +61,13 @@ def test_by_sentence_bleu_a_perfect_short_caption_is_the_best(page, copy):
 
 
 @pytest.mark.parametrize(("split", "column"), [("validation", 2), ("test", 3)])
-def test_edited_references_get_a_notice_and_no_intervals(page, copy, trained, split, column):
+def test_edited_references_change_nothing_unless_the_run_kept_none(page, copy, trained, split, column):
     run, data = copy
-    show(page, run)
-    assert texts(page, ".notice") == []
     captions = getattr(trained, split).captions
     edit_references(data / "captions.jsonl", split, lambda row: [captions[row["video_id"]]])
+    show(page, run)
+    assert texts(page, ".notice") == []
+    edit_json(run / "videos.json", splits={})  # as before format version 4
     show(page, run)
     (notice,) = texts(page, ".notice")
     assert f"The {split} references have changed" in notice
@@ -86,7 +87,36 @@ def test_a_damaged_video_leaves_a_gap(page, copy, skip_missing):
     assert (page.locator("summary").count(), page.locator("summary img").count()) == (5, 4)
     assert texts(page, ".notice") == []
     page.click("summary:has-text('validation0001')")
-    page.get_by_text("video cannot be read").wait_for()
+    page.get_by_text("video has changed since it was scored").wait_for()
+
+
+def test_other_footage_under_the_same_names_gets_no_old_boxes(copy, tmp_path):
+    run, data = copy
+    other = shutil.copytree(data, tmp_path / "other")
+    shutil.copy(data / "train0000.mp4", other / "test0001.mp4")
+    assert pictured(lfan.report(run, videos=other)) == set(TEST_IDS) - {"test0001"}
+
+
+def test_a_run_without_its_store_and_annotations_has_its_pictures(copy, tmp_path):
+    run, data = copy
+    shutil.rmtree(tmp_path / "store")
+    (data / "captions.jsonl").unlink()
+    assert pictured(lfan.report(run)) == set(TEST_IDS)
+    assert not (tmp_path / "store").exists()
+
+
+def test_leaked_test_clips_are_stated_above_the_scores(page, run):
+    scores = json.loads((run / "metrics.json").read_text())
+    edit_json(run / "metrics.json", test=scores["test"] | {"leaked_videos": 2})
+    show(page, run)
+    assert "trained on 2 of these 5 test clips" in page.inner_text(".notice")
+    assert page.locator(".notice").bounding_box()["y"] < page.locator("#scores").bounding_box()["y"]
+
+
+def test_an_empty_history_gives_a_report_without_curves(page, run):
+    (run / "history.json").write_text("[]")
+    show(page, run)
+    assert (page.locator("#scores").count(), page.locator("#best").count()) == (1, 0)
 
 
 def test_a_damaged_drawn_clip_leaves_a_gap(tmp_path):
@@ -184,11 +214,12 @@ def test_baselines_and_any_metric_stand_beside_the_scores(page, copy):
         f"{it:.1f}" for it in (own, *theirs.values())
     ]
     assert texts(page, "#baselines tr:has-text('novel') td") == ["12.3", "n/a", "n/a", "n/a"]
-    assert texts(page, ".verdict") == [
-        f"With a test CIDEr of {own:.1f}, the model beats “constant” (0.0). It is ahead of “nearest” "
-        f"({own:.1f}), but within noise. It does not beat “start” ({own + 1:.1f})."
-    ]
     assert not overflows_a_phone(page)
+
+
+def test_the_report_has_the_verdict_that_training_printed(page, trained, run):
+    show(page, run)
+    assert texts(page, ".verdict") == [trained.verdict]
 
 
 def test_a_teachers_captions_are_called_model_labelled(page, run):
@@ -205,7 +236,7 @@ def test_a_teachers_captions_are_called_model_labelled(page, run):
 @pytest.mark.parametrize(("bridge", "has_panel"), [(None, True), ("mix", False)])
 def test_a_model_that_sees_no_frames_has_no_attention_panel(page, bridge, has_panel):
     retrieval = {"stream": "motion", "neighbours": 2, "bridge": bridge}
-    model = tiny_captioner({"type": "transformer"}, entries="abc", changes={"retrieval": retrieval})
+    model = tiny_model({"type": "transformer"}, entries="abc", retrieval=retrieval)
     view = clip_view(model, video_of(random_streams(1, frames=2)), [5, 6], None)
     page.set_content("<lfan-viewer></lfan-viewer>")
     page.add_script_tag(path=ASSETS / "viewer.js")

@@ -33,8 +33,8 @@ def test_a_sentence_names_the_leader_and_each_scorer_has_its_table(page, swept, 
     page.goto(lfan.report(folder).as_uri())
     coco, translation = page.locator(".group").all()
     leader = max(swept.table.rows[:3], key=lambda row: row.figures["CIDEr"].mean)
-    assert texts(coco, ".verdict")[0].startswith(f"“{leader.variant}” leads")
-    assert "noise (95% interval" in texts(coco, ".verdict")[0]
+    assert f"“{leader.variant}” scores" in texts(coco, ".verdict")[0]
+    assert texts(coco, ".verdict") == [str(swept.table.verdicts[0])]
     assert (texts(coco, "td:first-child"), texts(translation, "td:first-child")) == (NAMES, ["translation"])
     assert "CIDEr" not in translation.inner_text()
     assert "validation BLEU-4" not in coco.inner_text()

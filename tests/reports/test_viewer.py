@@ -17,7 +17,7 @@ from lfan.reports.view import clip_view
 from lfan.text.splitting import Splitter
 from lfan.text.vocabulary import Vocabulary
 from lfan.video.reader import Video
-from tests.builders import random_streams, require_hub_model, tiny_captioner, video_of, write_video
+from tests.builders import random_streams, require_hub_model, tiny_model, video_of, write_video
 
 DETR = "facebook/detr-resnet-50"
 
@@ -42,7 +42,7 @@ def pixels_in(page, place):
     ],
 )
 def test_the_buttons_spell_the_caption(page, splitter, tokens, buttons):
-    model = tiny_captioner()
+    model = tiny_model()
     model.tokenizer = Vocabulary(tokens, Splitter(**splitter))
     view = clip_view(model, video_of(random_streams(1)), range(4, 4 + len(tokens)), None)
     show(page, view)
@@ -58,7 +58,7 @@ def test_nothing_covers_a_small_object(page, tmp_path):
     video = Video(write_video(tmp_path / "a.mp4", [np.zeros((48, 96, 3), np.uint8)]))
     features = video_of(random_streams(1, frames=1, regions=1))
     features["regions"].boxes[:] = [0.5, 0.5, 0.54, 0.58]
-    show(page, clip_view(tiny_captioner(), features, [5], video))
+    show(page, clip_view(tiny_model(), features, [5], video))
     box = page.locator(".track").bounding_box()
     inside = {"x": box["x"] + 1, "y": box["y"] + 1, "width": box["width"] - 2, "height": box["height"] - 2}
     assert pixels_in(page, inside).max() < 20
@@ -81,7 +81,7 @@ def test_a_real_detectors_box_lies_on_its_object_in_a_rotated_video(page, tmp_pa
         found = featurizer(Video(file), ["regions"])["regions"]
         features = video_of(random_streams(1, frames=1, regions=3))
         features["regions"].boxes[:] = found.boxes
-        show(page, clip_view(tiny_captioner(), features, [5], Video(file)))
+        show(page, clip_view(tiny_model(), features, [5], Video(file)))
 
         picture = page.locator("img").bounding_box()
         scale = picture["width"] / upright.width

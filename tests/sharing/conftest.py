@@ -46,6 +46,8 @@ class Handler(BaseHTTPRequestHandler):
         for line in map(json.loads, body.splitlines()):
             if line["key"] == "file":
                 repos[name]["files"][line["value"]["path"]] = base64.b64decode(line["value"]["content"])
+            elif line["key"] == "deletedFile":
+                del repos[name]["files"][line["value"]["path"]]
         return self.reply({"commitUrl": f"{self.server.address}/{name}/commit/0", "commitOid": digest(body)})
 
     def do_GET(self):
@@ -62,7 +64,12 @@ class Handler(BaseHTTPRequestHandler):
             listed = [{"path": path, "size": len(data), "oid": digest(data)} for path, data in files.items()]
             return self.reply([{"type": "file"} | entry for entry in listed])
         return self.reply(
-            {"id": route[1], "sha": commit, "siblings": [{"rfilename": path} for path in files]}
+            {
+                "id": route[1],
+                "sha": commit,
+                "private": self.server.repos[route[1]].get("private"),
+                "siblings": [{"rfilename": path} for path in files],
+            }
         )
 
     def do_HEAD(self):

@@ -1,10 +1,13 @@
 import json
+import re
 import shutil
 
 import pytest
 from huggingface_hub import ModelCard
+from safetensors.numpy import load
 
 import lfan
+from tests.formats.archives import unpack
 
 
 def test_push_then_load_gives_the_same_captions(cli, hub, jolted, drawn):
@@ -22,13 +25,57 @@ def test_the_card_has_data_recipe_and_scores_and_no_file_has_a_local_path(hub, t
     lfan.push(trained.run, "team/shapes", ["search.beam=7"], public=True)
     files = hub["team/shapes"]["files"]
     assert not hub["team/shapes"]["private"]
-    assert set(files) == {"README.md", *(file.name for file in (trained.run / "model").iterdir())}
+    assert set(files) == {
+        "README.md",
+        "model.json",
+        "vocabulary.json",
+        "weights.safetensors",
+        "rarity.safetensors",
+    }
     assert json.loads(files["model.json"])["search"]["beam"] == 7
     card = ModelCard(files["README.md"].decode())
     assert card.data.library_name == "lfan"
     for fact in ("captions.jsonl", "train: 20", "test_resnet", f"| {trained.test.scores['CIDEr']:.1f} |"):
         assert fact in card.text
     assert not any(tmp_path_factory.getbasetemp().name.encode() in content for content in files.values())
+
+
+def test_nothing_goes_to_a_public_repository_unasked(cli, hub, trained):
+    hub["team/open"] = {"private": False, "files": {}}
+    refused = cli("push", trained.run, "team/open")
+    assert (refused.code, "is public" in refused.err, hub["team/open"]["files"]) == (1, True, {})
+    assert cli("push", trained.run, "team/open", "--public").code == 0
+    assert "model.json" in hub["team/open"]["files"]
+
+
+def test_ids_and_phrases_go_only_when_asked_for_and_all_that_goes_is_listed(cli, hub, trained):
+    def push(*flags):
+        said, files = cli("push", trained.run, "team/shapes", *flags).err, hub["team/shapes"]["files"]
+        assert {*re.findall(r"^  (\S+):", said, flags=re.M)} == files.keys()
+        return len(load(files["rarity.safetensors"])["hashes"]) > 0, b"train0000" in b"".join(files.values())
+
+    assert push() == (False, False)
+    assert push("--with-training-data") == (True, True)
+    assert push() == (False, False)
+
+
+def test_a_model_that_holds_its_clips_is_refused_until_they_may_go(cli, hub, tmp_path, monkeypatch):
+    unpack("v3.zip", tmp_path, monkeypatch)
+    command = ("push", "tuned", "team/shapes", "recipe.streams.clip.model=someone/clip")
+    refused = cli(*command)
+    assert (refused.code, "embeddings of the training clips" in refused.err, hub) == (1, True, {})
+    assert cli(*command, "--with-training-data").code == 0
+    assert "corpus.json" in hub["team/shapes"]["files"]
+
+
+def test_a_local_decoder_is_refused_like_local_weights(hub, trained, tmp_path):
+    description = shutil.copytree(trained.run, tmp_path / "run") / "model/model.json"
+    values = json.loads(description.read_text())
+    values["model"]["decoder"] = {"type": "pretrained", "model": str(tmp_path / "my-language-model")}
+    description.write_text(json.dumps(values))
+    with pytest.raises(lfan.LfanError, match=r"--set model\.decoder\.model="):
+        lfan.push(tmp_path / "run", "team/shapes")
+    assert hub == {}
 
 
 def test_local_weights_are_refused_until_their_address_is_given(hub, trained, tmp_path):

@@ -8,10 +8,8 @@ import torch
 
 import lfan
 from lfan.features.store.per_video import PerVideoReader
-from lfan.runs.opening import open_run
-from lfan.runs.run import Run
 from lfan.runtime.errors import LfanError
-from tests.builders import load_network
+from tests.builders import dataset_of, load_network
 
 
 @pytest.fixture
@@ -27,7 +25,7 @@ def test_translation_is_scored_by_sacrebleu_and_says_so(sign_run):
 
 
 def test_joined_sequences_keep_to_their_split_and_their_spans(sign_run, signs):
-    corpus = open_run(Run(sign_run.run), ["train", "validation", "test"]).corpus
+    corpus = dataset_of(sign_run.run, "train", "validation", "test")
     with h5py.File(signs / "signs.hdf5") as file:
         for split, numbers in {
             "train": range(16),

@@ -1,5 +1,3 @@
-import json
-
 import pytest
 import torch
 import transformers
@@ -30,8 +28,3 @@ def tiny_clip(tmp_path_factory):
     transformers.CLIPModel(config).save_pretrained(folder)
     transformers.CLIPImageProcessor(**CROP).save_pretrained(folder)
     return str(folder)
-
-
-@pytest.fixture(scope="session")
-def drawn_rows(drawn):
-    return [json.loads(line) for line in (drawn / "captions.jsonl").read_text().splitlines()]

@@ -9,15 +9,14 @@ import transformers
 from torch.nn import functional as F
 
 import lfan
+from lfan.checkpoint.model_folder import Checkpoint
+from lfan.checkpoint.run_folder import Run
 from lfan.data.batches import stack_videos, to_device
 from lfan.decoding.search import search
-from lfan.retrieval.index import RetrievalIndex
-from lfan.retrieval.keys import CaptionEmbedder
-from lfan.runs.opening import open_run
-from lfan.runs.run import Run
-from lfan.runs.saved_model import SavedModel
+from lfan.kinds.corpus.keys import CaptionEmbedder
+from lfan.kinds.retrieval import Index
 from lfan.runtime.errors import LfanError
-from tests.builders import END, TINY_EXPERIMENT, load_network, tiny_model_config, write_yaml
+from tests.builders import END, TINY_EXPERIMENT, dataset_of, load_network, tiny_model_config, write_yaml
 
 RETRIEVAL = {"stream": "clip", "neighbours": 3, "width": 8}
 TEXT_ONLY = ("caption_corpus.text_only=true", "model.retrieval.bridge=mix")
@@ -79,15 +78,17 @@ def test_a_key_is_the_mean_of_the_models_unit_text_embeddings(tiny_clip, tmp_pat
 
 @pytest.mark.parametrize("decoder", ["recurrent", "transformer"])
 def test_a_training_clip_never_retrieves_its_own_captions(train, monkeypatch, drawn_rows, decoder):
-    calls, look_up = [], RetrievalIndex.forward
+    calls, look_up = [], Index.forward
 
     def watched(self, streams, video_ids):
         lookup = look_up(self, streams, video_ids)
-        found = [[self.entry_ids[entry] for entry in row] for row in self.nearest(lookup)[1].tolist()]
+        found = [
+            [list(self.corpus.entries)[entry] for entry in row] for row in self.nearest(lookup)[1].tolist()
+        ]
         calls.extend(zip(video_ids, found, strict=True) if self.training else ())
         return lookup
 
-    monkeypatch.setattr(RetrievalIndex, "forward", watched)
+    monkeypatch.setattr(Index, "forward", watched)
     train(f"model.decoder.type={decoder}", "model.decoder.width=12", "model.retrieval.neighbours=50")
     everyone = {row["video_id"] for row in drawn_rows if row["split"] == "train"}
     assert {own for own, _ in calls} == everyone
@@ -97,7 +98,7 @@ def test_a_training_clip_never_retrieves_its_own_captions(train, monkeypatch, dr
 def test_held_out_videos_are_left_out_of_the_corpus(train, corpus, drawn_rows):
     result = train(corpus({row["video_id"]: row["captions"] for row in drawn_rows}))
     training = [row["video_id"] for row in drawn_rows if row["split"] == "train"]
-    assert list(SavedModel.read(result.run).bank.entries) == training
+    assert list(Checkpoint.read(result.run).corpus.entries) == training
 
 
 def test_the_baseline_answers_with_a_caption_of_another_video(train, corpus, drawn, drawn_rows):
@@ -113,7 +114,7 @@ def test_text_only_training_reads_no_caption_of_a_video_and_stores_none(train, i
     result = train(invented, *TEXT_ONLY, "training.epochs=15")
     words = {word for text in result.test.captions.values() for word in text.split()}
     assert "kite" in words
-    assert "moves" not in SavedModel.read(result.run).vocabulary.words
+    assert "moves" not in Checkpoint.read(result.run).vocabulary.words
     assert not any(b"kite flies" in file.read_bytes() for file in (result.run / "model").iterdir())
     captioner = lfan.Captioner.from_pretrained(result.run / "model")
     assert captioner.caption(drawn / "test0001.mp4") == result.test.captions["test0001"]
@@ -123,11 +124,11 @@ def test_a_text_only_decoder_learns_to_read_its_key(train, invented):
     bridge = ("model.retrieval.bridge=query", "model.retrieval.neighbours=null", "model.retrieval.noise=0.1")
     longer = ("training.epochs=60", "training.captions_per_video=1", "model.encoder.dropout=0")
     run = train(invented, TEXT_ONLY[0], *bridge, *longer).run
-    model, network = SavedModel.read(run), load_network(run)
+    model, network = Checkpoint.read(run), load_network(run)
     network.load_state_dict(Run(run).load_state()["weights"])  # the last epoch
-    encoded = network.encode({}, list(model.bank.entries))
+    encoded = network.encode({}, list(model.corpus.entries))
     best = search(network.decoder, encoded, model.description.search).tokens[:, 0].tolist()
-    assert [model.vocabulary.decode(row[1:2]) for row in best] == list(model.bank.entries)
+    assert [model.vocabulary.decode(row[1:2]) for row in best] == list(model.corpus.entries)
 
 
 def test_fine_tuning_goes_on_from_a_text_only_model(train, invented):
@@ -146,7 +147,7 @@ def test_keys_are_centred_unit_vectors(train, invented):
 @pytest.mark.parametrize(
     ("override", "message"),
     [
-        ("caption_corpus.text_only=true", "needs a model.retrieval.bridge"),
+        ("caption_corpus.text_only=true", "text can stand in for video"),
         ("model.retrieval.stream=motion", "must be a CLIP or X-CLIP stream"),
         ("caption_corpus.annotations=/no/such.csv", "caption_corpus.annotations"),
     ],
@@ -158,12 +159,12 @@ def test_a_corpus_that_cannot_work_is_refused(train, override, message):
 
 def test_retrieved_consensus_prefers_what_the_nearest_entries_say(train):
     run = train("search.consensus=retrieved", "search.samples=20").run
-    _, model, captioner, corpus = open_run(Run(run), ["test"])
+    model, network, corpus = Checkpoint.read(run), load_network(run), dataset_of(run, "test")
     videos = [corpus.reader.read(clip.file_stem) for clip in corpus.splits["test"]]
-    index = captioner.network.retrieval
-    _, nearest = index.nearest(index(to_device(stack_videos(videos), captioner.device)))
-    for ranked, entries in zip(captioner.rank(videos, model.description.search), nearest, strict=True):
-        scores = model.bank.profiles.scores(
+    index = network.retrieval
+    _, nearest = index.nearest(index(to_device(stack_videos(videos), network.device)))
+    for ranked, entries in zip(network.rank(videos, model.description.search), nearest, strict=True):
+        scores = model.corpus.profiles.scores(
             [(*each.tokens, END) for each in ranked], entries.tolist(), model.rarity
         )
         assert [each.score for each in ranked] == pytest.approx(sorted(100 * scores, reverse=True))
@@ -172,7 +173,7 @@ def test_retrieved_consensus_prefers_what_the_nearest_entries_say(train):
 
 def test_retrieved_consensus_is_refused_without_a_corpus(trained, drawn):
     captioner = lfan.Captioner.from_pretrained(trained.run, overrides=["search.consensus=retrieved"])
-    with pytest.raises(LfanError, match="needs a model trained with"):
+    with pytest.raises(LfanError, match="needs a model that looks up"):
         captioner.caption(next(drawn.glob("*.mp4")))
 
 
@@ -181,6 +182,6 @@ def test_a_video_is_recognised_in_the_corpus_under_its_mapped_id(train, corpus, 
     (tmp_path / "ids.txt").write_text("".join(f"{name} other-{name}\n" for name in ids))
     signed = corpus({f"other-{name}": [f"this is {name}"] for name in ids})
     result = train(signed, f"data.id_map={tmp_path / 'ids.txt'}", "model.decoder=null")
-    assert list(SavedModel.read(result.run).bank.entries) == [name for name in ids if "train" in name]
+    assert list(Checkpoint.read(result.run).corpus.entries) == [name for name in ids if "train" in name]
     answers = lfan.evaluate(result.run, "train", meteor=False).captions | result.test.captions
     assert all(text.startswith("this is train") and name not in text for name, text in answers.items())

@@ -9,17 +9,16 @@ import torch
 from torch.nn import functional as F
 
 import lfan
-from lfan.concepts.alignment import align
+from lfan.checkpoint.model_folder import Checkpoint
+from lfan.checkpoint.run_folder import Run
 from lfan.data.batches import stack_videos, to_device
 from lfan.data.config import DataConfig
 from lfan.data.splits import read_splits
-from lfan.finetuning.teacher import label, teacher_of
-from lfan.runs.folds import each_fold, pooled
-from lfan.runs.opening import open_run
-from lfan.runs.run import Run
-from lfan.runs.saved_model import SavedModel
+from lfan.inference.teacher import label, teacher_of
+from lfan.kinds.concepts.alignment import align
 from lfan.runtime.errors import LfanError
-from tests.builders import TINY_EXPERIMENT, load_network, tiny_model_config
+from lfan.training.experiment import Experiment
+from tests.builders import TINY_EXPERIMENT, dataset_of, load_network, tiny_model_config
 
 QUICK = ["training.epochs=2", "training.folds=2", "device=cpu"]
 
@@ -37,7 +36,7 @@ def conceptual(drawn, tiny_clip, tmp_path_factory):
         "search": {"beam": 3, "max_tokens": 8, "consensus": "retrieved"},
     }
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("lfan.concepts.detector.STEPS", 100)
+        patch.setattr("lfan.kinds.concepts.detector.STEPS", 100)
         return lfan.train(settings, out=folder / "run", meteor=False).run
 
 
@@ -56,12 +55,18 @@ def table(drawn_rows, tmp_path):
 
 @pytest.fixture
 def start(conceptual, tmp_path):
-    """The model without its run, which would know these clips for its own."""
-    return shutil.copytree(conceptual / "model", tmp_path / "start")
+    return as_a_strangers(conceptual, tmp_path / "start")
+
+
+def as_a_strangers(run, folder):
+    """The run's model, as if it had learnt from other clips than these."""
+    shutil.copytree(run / "model", folder)
+    (folder / "trained_on.json").write_text("[]")
+    return folder
 
 
 def streams_of(run, split):
-    corpus = open_run(Run(run), [split]).corpus
+    corpus = dataset_of(run, split)
     clips = corpus.splits[split]
     videos = stack_videos([corpus.reader.read(clip.store_id) for clip in clips])
     return to_device(videos, torch.device("cpu")), [clip.video_id for clip in clips]
@@ -126,9 +131,9 @@ def test_adapting_with_no_training_keeps_every_old_weight(start, drawn, table, t
         overrides=changes,
         meteor=False,
     ).run
-    old, new = SavedModel.read(start), SavedModel.read(run)
+    old, new = Checkpoint.read(start), Checkpoint.read(run)
     assert new.vocabulary.tokens == [*old.vocabulary.tokens, "today"]
-    assert len(new.bank.entries) == len(old.bank.entries) + 27
+    assert len(new.corpus.entries) == len(old.corpus.entries) + 27
     for name, tensor in old.weights_below("decoder.").items():
         torch.testing.assert_close(new.weights[f"decoder.{name}"][: len(tensor)], tensor)
 
@@ -136,9 +141,9 @@ def test_adapting_with_no_training_keeps_every_old_weight(start, drawn, table, t
 def test_a_house_term_takes_over_the_word_that_it_replaces(start, drawn, table, tmp_path):
     captions = table(lambda it: it.replace("circle", "puck").capitalize() + ".")
     result = lfan.finetune(drawn, captions, model=start, out=tmp_path / "run", overrides=QUICK, meteor=False)
-    assert Run(result.run).experiment().start_from.rename["circle"] == "puck"
+    assert Experiment.of_run(Run(result.run)).start_from.rename["circle"] == "puck"
     assert (
-        SavedModel.read(result.run).vocabulary.ids["puck"] == SavedModel.read(start).vocabulary.ids["circle"]
+        Checkpoint.read(result.run).vocabulary.ids["puck"] == Checkpoint.read(start).vocabulary.ids["circle"]
     )
     assert all(text[0].isupper() and text.endswith(".") for text in result.test.captions.values())
 
@@ -153,7 +158,7 @@ def test_a_finetuned_run_is_an_ordinary_one_and_resumes(cli, start, drawn, table
     assert lfan.evaluate(tmp_path / "whole", "validation", meteor=False).scores["leaked_videos"] == 3
     assert lfan.report(tmp_path / "whole", pictures=1).exists()
 
-    tried, real = [], lfan.runs.folds._try
+    tried, real = [], lfan.training.folds._try
 
     def interrupted(*arguments):
         tried.append(arguments)
@@ -161,7 +166,7 @@ def test_a_finetuned_run_is_an_ordinary_one_and_resumes(cli, start, drawn, table
             raise KeyboardInterrupt
         return real(*arguments)
 
-    monkeypatch.setattr("lfan.runs.folds._try", interrupted)
+    monkeypatch.setattr("lfan.training.folds._try", interrupted)
     assert cli(*command, "--out", tmp_path / "cut").code != 0
     assert cli(*command, "--out", tmp_path / "cut").code == 0 and len(tried) == 3
     lfan.train(tmp_path / "whole/config.yaml", out=tmp_path / "again", meteor=False)
@@ -170,14 +175,14 @@ def test_a_finetuned_run_is_an_ordinary_one_and_resumes(cli, start, drawn, table
 
 
 def test_each_pooled_clip_is_held_out_once_and_then_is_no_entry(conceptual):
-    corpus = open_run(Run(conceptual), ["train", "validation", "test"]).corpus
+    corpus = dataset_of(conceptual, "train", "validation", "test")
     corpus.entries.extend(corpus.splits["train"])
     held_out = []
-    for fold in each_fold(corpus, 3):
+    for fold in corpus.folds(3):
         ids = {clip.video_id for clip in fold.splits["validation"]}
         assert not ids & {clip.video_id for clip in [*fold.splits["train"], *fold.entries]}
         held_out += ids
-    assert sorted(held_out) == sorted(clip.video_id for clip in pooled(corpus))
+    assert sorted(held_out) == sorted(clip.video_id for clip in corpus.pooled())
 
 
 def test_a_teacher_writes_a_file_that_keeps_its_corrections(cli, trained, start, drawn, tmp_path):
@@ -214,7 +219,7 @@ def test_a_teacher_never_writes_into_a_users_own_file(trained, start, drawn, tab
 
 
 def test_a_model_without_concepts_is_fine_tuned_too(trained, drawn, table, tmp_path):
-    start = shutil.copytree(trained.run / "model", tmp_path / "start")
+    start = as_a_strangers(trained.run, tmp_path / "start")
     changes = [*QUICK, "training.epochs=16", "training.lr=0.02"]
     result = lfan.finetune(
         drawn,
@@ -225,8 +230,8 @@ def test_a_model_without_concepts_is_fine_tuned_too(trained, drawn, table, tmp_p
         meteor=False,
     )
     assert (
-        SavedModel.read(result.run).vocabulary.decode(
-            SavedModel.read(result.run).vocabulary.encode("Größe: 红色!", 9)
+        Checkpoint.read(result.run).vocabulary.decode(
+            Checkpoint.read(result.run).vocabulary.encode("Größe: 红色!", 9)
         )
         == "Größe: 红色!"
     )
@@ -250,10 +255,9 @@ def test_folds_refuse_a_start_that_has_learnt_their_clips(conceptual, drawn, tmp
         lfan.finetune(drawn, drawn / "captions.jsonl", model=conceptual, out=tmp_path / "run")
 
 
-def test_evaluating_finds_trained_clips_under_other_captions(conceptual, drawn, table):
-    result = lfan.evaluate(
-        conceptual / "model", videos=drawn, captions=table(lambda it: f"{it} now"), meteor=False
-    )
+def test_a_lone_model_knows_its_training_clips_under_other_captions(conceptual, drawn, table, tmp_path):
+    alone = shutil.copytree(conceptual / "model", tmp_path / "alone")
+    result = lfan.evaluate(alone, videos=drawn, captions=table(lambda it: f"{it} now"), meteor=False)
     assert result.scores["leaked_videos"] == len(Run(conceptual).membership()["train"])
 
 

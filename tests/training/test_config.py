@@ -7,9 +7,9 @@ import lfan
 from lfan.config.changes import Occasion, forbidden_changes
 from lfan.config.loading import load_yaml
 from lfan.features.recipe import Recipe
-from lfan.runs.experiment import Experiment
 from lfan.runtime.errors import LfanError
 from lfan.training.config import TrainingConfig
+from lfan.training.experiment import Experiment
 from lfan.training.optimisation import share_of_rate
 from tests.builders import write_yaml
 
@@ -156,12 +156,12 @@ def test_a_dictionary_is_an_experiment_and_is_left_as_it_was(experiment, trained
 @pytest.mark.parametrize(
     ("override", "occasions"),
     [
-        ("device=cpu", {"resume", "evaluate", "report", "sweep"}),
-        ("data.store=s", {"resume", "evaluate", "report", "sweep"}),
-        ("data.split_seed=3", {"evaluate", "report"}),
-        ("training.evaluation_batch=3", {"resume", "evaluate", "sweep"}),
+        ("device=cpu", {"resume", "sweep"}),
+        ("data.store=s", {"resume", "sweep"}),
+        ("data.split_seed=3", set()),
+        ("training.evaluation_batch=3", {"resume", "sweep"}),
         ("training.epochs=99", {"resume"}),
-        ("search.beam=9", {"evaluate"}),
+        ("search.beam=9", set()),
         ("training.lr=1", set()),
         ("objectives.signcl={}", set()),
     ],

@@ -10,10 +10,9 @@ import pytest
 import torch
 
 import lfan
-from lfan.decoding.captioner import DecodingCaptioner
+from lfan.checkpoint.run_folder import Run
 from lfan.features.featurizer import Featurizer
-from lfan.models.captioning import CaptioningModel
-from lfan.runs.run import Run
+from lfan.kinds import Network
 from lfan.runtime.errors import LfanError
 from lfan.training.loop import Trainer
 from tests.training.test_training import assert_same_training, history, interrupt, on_call
@@ -53,11 +52,9 @@ def test_a_signal_saves_its_step_and_resuming_is_exact(
     train, trained, tmp_path, monkeypatch, stop_signal, step
 ):
     with monkeypatch.context() as patch, pytest.raises(Stopped):
-        on_call(
-            patch, CaptioningModel, "token_logits", step, lambda it: signal.raise_signal(stop_signal) or it
-        )
+        on_call(patch, Network, "token_logits", step, lambda it: signal.raise_signal(stop_signal) or it)
         train()
-    steps = count_calls(monkeypatch, CaptioningModel, "token_logits")
+    steps = count_calls(monkeypatch, Network, "token_logits")
     assert train().test == trained.test
     assert len(steps) == STEPS - step
     assert_same_training(tmp_path / "run", trained.run)
@@ -68,11 +65,11 @@ def test_the_timer_saves_within_an_epoch_and_never_replaces_the_best_model(train
     undisturbed = train(*settings, out="undisturbed").run
     for calls in (2 * 11, 2 * 2):  # killed in steps 11 and 12
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            on_call(patch, CaptioningModel, "token_logits", calls, interrupt)
+            on_call(patch, Network, "token_logits", calls, interrupt)
             train(*settings, "training.save_minutes=0")
     kept = lfan.evaluate(tmp_path / "run", "validation", meteor=False).scores["CIDEr"]
     assert kept == history(undisturbed)[0][1]
-    passes = count_calls(monkeypatch, CaptioningModel, "token_logits")
+    passes = count_calls(monkeypatch, Network, "token_logits")
     assert_same_training(train(*settings).run, undisturbed)
     assert len(passes) == 2 * (16 - 11)
 
@@ -112,7 +109,7 @@ def test_a_start_that_does_not_fit_is_found_after_one_video(train, trained, monk
 
 @pytest.mark.parametrize(
     ("owner", "method", "key"),
-    [(CaptioningModel, "token_logits", "micro_batches"), (DecodingCaptioner, "propose", "evaluation_batch")],
+    [(Network, "token_logits", "micro_batches"), (Network, "propose", "evaluation_batch")],
 )
 def test_running_out_of_memory_names_the_key(cli, experiment, tmp_path, monkeypatch, owner, method, key):
     on_call(monkeypatch, owner, method, 1, lambda _: torch.empty(2**58))
@@ -122,8 +119,8 @@ def test_running_out_of_memory_names_the_key(cli, experiment, tmp_path, monkeypa
     assert f"training.{key}" in result.err
 
 
-def test_a_run_goes_on_with_more_micro_batches_and_after_its_start_has_changed(
-    experiment, trained, jolted, tmp_path, caplog
+def test_a_run_goes_on_with_more_micro_batches_and_without_its_start_but_not_from_another(
+    experiment, trained, jolted, tmp_path
 ):
     donor = shutil.copytree(trained.run, tmp_path / "donor")
 
@@ -132,9 +129,11 @@ def test_a_run_goes_on_with_more_micro_batches_and_after_its_start_has_changed(
 
     train("training.epochs=1")
     shutil.copy(jolted / "model/weights.safetensors", donor / "model")
+    with pytest.raises(LfanError, match="weights of start_from have changed"):
+        train("training.epochs=1")
+    shutil.rmtree(donor)
     train("training.epochs=2", "training.micro_batches=2")
     assert len(json.loads((tmp_path / "run/history.json").read_text())) == 2
-    assert "weights of start_from have changed" in caplog.text
 
 
 def test_a_run_that_was_killed_while_saving_its_first_model_resumes(train):

@@ -13,7 +13,7 @@ import lfan
 from lfan.data.drawn import DrawnConfig, draw_dataset
 from lfan.data.leaks import Identity, find_leaks
 from lfan.runtime.errors import LfanError
-from tests.builders import write_yaml
+from tests.builders import TINY_RECIPE, write_yaml
 
 
 def write_set(folder, sources, splits=None):
@@ -71,6 +71,7 @@ def test_a_run_of_version_1_tells_a_new_set_though_its_store_has_other_streams(t
     store = tmp_path / "store"
     first = train(*write_set(tmp_path / "old", clips[:10]), f"data.store={store}")
     (first.run / "videos.json").unlink()
+    (first.run / "model/trained_on.json").unlink()
     lfan.extract(clips[0], {"frames": 2, "streams": {"unrelated": "difference"}}, store)
     result = lfan.evaluate(first.run, overrides=write_set(tmp_path / "new", clips[10:20]), meteor=False)
     assert (len(result.captions), "leaked_videos" in result.scores) == (10, False)
@@ -112,8 +113,21 @@ def test_ready_made_features_leak_by_content_whatever_their_captions(train, tmp_
     with pytest.raises(LfanError, match="2 held-out videos were trained on"):
         train(*turned, f"start_from={{run: {first.run}, parts: [encoder]}}")
     alone = shutil.copytree(first.run / "model", tmp_path / "alone")
+    with pytest.raises(LfanError, match="2 held-out videos were trained on"):
+        train(*turned, f"start_from={{run: {alone}, parts: [encoder]}}")
+    (alone / "trained_on.json").unlink()  # as before format version 4
     train(*turned, f"start_from={{run: {alone}, parts: [encoder]}}")
     assert "leaks from its training can't be checked" in caplog.text
+
+
+def test_an_id_of_two_files_in_a_store_is_not_guessed_at(train, clips, tmp_path):
+    store = f"data.store={tmp_path / 'store'}"
+    annotations, _ = write_set(tmp_path / "old", clips[:10])
+    write_set(tmp_path / "new", clips[10:20])
+    for folder in ("old", "new"):
+        lfan.extract(tmp_path / folder, TINY_RECIPE, tmp_path / "store")
+    with pytest.raises(LfanError, match=r"several files for '\d'.*data\.videos"):
+        train(annotations, "data.videos=null", store)
 
 
 def test_the_runs_own_data_keeps_its_splits_after_a_move(train, clips, tmp_path):
@@ -194,6 +208,11 @@ def test_extractor_weights_replaced_at_their_path_are_noticed(train, clips, tmp_
     save_weights()
     with pytest.raises(LfanError, match="'appearance' extractor have changed"):
         lfan.Captioner.from_pretrained(run)
+    shutil.copy(tmp_path / "weights.pt", tmp_path / "copy.pt")
+    elsewhere = f"recipe.streams.appearance.weights={tmp_path / 'copy.pt'}"
+    with pytest.raises(LfanError, match="'appearance' extractor have changed"):
+        lfan.Captioner.from_pretrained(run, overrides=[elsewhere])
+    lfan.Captioner.from_pretrained(run, overrides=[elsewhere, "weights_digests.appearance=null"])
     new = draw_dataset(DrawnConfig(train=1, validation=1, test=6), tmp_path / "new")
     with pytest.raises(LfanError, match="'appearance' extractor have changed"):
         lfan.evaluate(run, overrides=[f"data.annotations={new}", f"data.videos={new.parent}"], meteor=False)

@@ -6,14 +6,15 @@ import pytest
 import torch
 
 import lfan
+from lfan.checkpoint.model_folder import Checkpoint
+from lfan.checkpoint.run_folder import Run
 from lfan.data.batches import TrainingBatches
 from lfan.data.clips import Clip
-from lfan.decoding.captioner import DecodingCaptioner
 from lfan.decoding.search import SearchConfig
+from lfan.kinds import Network
+from lfan.kinds.config import ModelConfig
+from lfan.kinds.corpus import CaptionCorpus
 from lfan.metrics.cider import Rarity
-from lfan.models.captioning import ModelConfig
-from lfan.runs.run import Run
-from lfan.runs.saved_model import SavedModel
 from lfan.runtime.errors import LfanError
 from lfan.structures import SpecialIds
 from lfan.text.vocabulary import TextConfig
@@ -49,7 +50,7 @@ class Videos(dict):
 def make_learner(captions, objectives, **training):
     torch.manual_seed(0)
     parts = tiny_model_config({"type": "transformer", "dropout": 0}, {"type": "transformer", "dropout": 0})
-    model = ModelConfig.parse(parts, "test").build(SHAPES, len(Letters.tokens), Letters.special_ids)
+    model = Network(ModelConfig.of(parts), SHAPES, Letters(), None, CaptionCorpus())
     task = Task(
         model.encoder.widths, Letters(), ["X", "Y"], SearchConfig(max_tokens=6), Rarity.of([[[0]]] * 2)
     )
@@ -65,8 +66,7 @@ def test_a_tokenizer_with_its_own_special_ids_learns_its_captions():
     captions = [each[:1] for each in CAPTIONS]
     learner, batches = make_learner(captions, {}, epochs=60, lr=0.02, schedule="linear")
     Trainer(learner, batches, seed=0).fit(lambda _: 0.0, lambda: None)
-    captioner = DecodingCaptioner(learner.model, Letters(), learner.task.rarity)
-    ranked = captioner.rank(list(batches.reader.values()), learner.task.search)
+    ranked = learner.model.rank(list(batches.reader.values()), learner.task.search)
     assert [[best.text] for best, *_ in ranked] == captions
 
 
@@ -90,7 +90,7 @@ def tune(experiment, trained, tmp_path):
     def changes(*overrides):
         one_step = ["training.epochs=1", "training.videos_per_batch=100", f"start_from.run={trained.run}"]
         run = lfan.train(experiment, [*one_step, *overrides], out=tmp_path / "run", meteor=False).run
-        before, after = SavedModel.read(trained.run).weights, Run(run).load_state()["weights"]
+        before, after = Checkpoint.read(trained.run).weights, Run(run).load_state()["weights"]
         return {name: (after[name] - before[name]).abs().max().item() for name in before}
 
     return changes

@@ -7,9 +7,9 @@ import torch
 from safetensors.torch import load_file
 
 import lfan
+from lfan.checkpoint.run_folder import Run
 from lfan.decoding.search import SearchConfig, sample, surprise_of_samples
 from lfan.metrics.cider import Rarity
-from lfan.runs.run import Run
 from lfan.text.vocabulary import TextConfig, Vocabulary
 from lfan.training.lessons import most_agreed, without_openings
 from lfan.training.objectives.base import Task

@@ -9,10 +9,9 @@ from scipy.spatial.distance import cdist
 
 import lfan
 from lfan.data.clips import Clip
+from lfan.evaluation.baselines import judge, with_advice
+from lfan.evaluation.neighbours import Sentences, nearest_clips
 from lfan.metrics import SCORERS
-from lfan.metrics.scoring import scorer_config
-from lfan.runs.baselines import verdict
-from lfan.runs.simple_captioners import Sentences, nearest_clips
 
 
 def clips_of(*captions):
@@ -48,15 +47,21 @@ def test_the_nearest_of_many_clips_are_scipys_and_are_found_without_a_copy_of_th
 
 @pytest.mark.parametrize(
     ("right", "words"),
-    [(2, "does not beat nearest"), (11, "not beyond noise over nearest"), (30, "beats every")],
+    [
+        (2, "does not beat nearest neighbours (33.3). Add clips"),
+        (11, "leads nearest neighbours (33.3), but within noise. More clips"),
+        (30, "beats one constant sentence (0.0) and nearest neighbours (33.3) beyond noise"),
+    ],
 )
 def test_the_verdict_tells_a_loss_from_a_lead_and_a_clear_lead(right, words):
-    scorer = SCORERS["exact"]({str(it): ["yes"] for it in range(30)}, scorer_config("exact", False, None))
+    scorer = SCORERS["exact"]({str(it): ["yes"] for it in range(30)}, SCORERS["exact"].Config(type="exact"))
 
     def answers(count):
         return {str(it): "yes" if it < count else "no" for it in range(30)}
 
-    assert words in verdict(answers(right), {"constant": answers(0), "nearest": answers(10)}, scorer, "clips")
+    assert words in with_advice(
+        judge(answers(right), {"constant": answers(0), "nearest": answers(10)}, scorer, "clips")
+    )
 
 
 def test_a_run_holds_its_baselines_and_a_later_one_its_start(cli, trained, experiment, tmp_path):

@@ -10,10 +10,8 @@ import yaml
 import lfan
 from lfan.data.config import DataConfig
 from lfan.data.splits import read_splits
-from lfan.runs.opening import open_run
-from lfan.runs.run import Run
 from lfan.runtime.errors import LfanError
-from tests.builders import write_video
+from tests.builders import dataset_of, write_video
 
 SECONDS = 2  # of each drawn clip
 
@@ -50,7 +48,7 @@ def test_spans_train_evaluate_and_report_as_the_files_that_they_were_joined_from
     result = lfan.train(experiment, film(), out=tmp_path / "run", meteor=False)
     assert list(result.test.captions) == [f"film@{start}-{start + 2}" for start in range(50, 60, 2)]
     assert list(result.test.captions.values()) == list(trained.test.captions.values())
-    timed, files = (open_run(Run(each.run), ["test"]).corpus for each in (result, trained))
+    timed, files = (dataset_of(each.run, "test") for each in (result, trained))
     for span, file in zip(timed.splits["test"], files.splits["test"], strict=True):
         for name, features in files.reader.read(file.store_id).items():
             np.testing.assert_array_equal(timed.reader.read(span.store_id)[name].values, features.values)

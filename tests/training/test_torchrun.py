@@ -61,12 +61,14 @@ def gradient_cases(experiment, tmp_path_factory):
 def launch(experiment, jolted, gradient_cases, tmp_path_factory):
     folder = tmp_path_factory.mktemp("torchrun")
     shutil.copytree(jolted, folder / "jolted")
+    shutil.unpack_archive(Path(__file__).parents[1] / "formats/v3.zip", folder)  # for its concept model
     torchrun = ["torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2"]
     arguments = [torchrun_worker.__file__, folder, experiment, json.dumps(gradient_cases)]
     settings = {"PYTHONPATH": str(Path(lfan.__file__).parents[1]), "CUDA_VISIBLE_DEVICES": ""}
     settings["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
     with subprocess.Popen(
         [sys.executable, "-m", *torchrun, *arguments],
+        cwd=folder,
         env=os.environ | settings,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
@@ -111,6 +113,11 @@ def test_each_video_is_captioned_once_and_the_scores_are_one_processs(launch, jo
     assert (len(first["captioned"]), len(second["captioned"])) == (3, 2)
     assert sorted(first["captioned"] + second["captioned"]) == list(alone.captions)
     assert first["evaluated"] == second["evaluated"] == vars(alone)
+
+
+def test_a_concept_model_is_fine_tuned(launch):
+    first, second = launch.seen
+    assert first["tuned"] == second["tuned"] != {}
 
 
 @pytest.mark.parametrize(

@@ -10,11 +10,11 @@ from safetensors.torch import load_file
 from torch.utils.data import DataLoader
 
 import lfan
+from lfan.checkpoint.model_folder import Checkpoint
+from lfan.checkpoint.run_folder import Run
 from lfan.features.store.folder import StoreReader
+from lfan.kinds import Network
 from lfan.metrics.coco import CocoScorer
-from lfan.models.captioning import CaptioningModel
-from lfan.runs.run import Run
-from lfan.runs.saved_model import SavedModel
 from lfan.runtime.errors import LfanError
 from tests.builders import load_network
 
@@ -93,8 +93,8 @@ def test_a_worse_later_epoch_does_not_replace_the_best(train, run, monkeypatch):
 @pytest.mark.parametrize(
     ("owner", "method", "call"),
     [
-        (CaptioningModel, "token_logits", 3),
-        (CaptioningModel, "token_logits", 20),
+        (Network, "token_logits", 3),
+        (Network, "token_logits", 20),
         *((Run, "save_state", n) for n in (1, 3, 4)),
     ],
 )
@@ -129,7 +129,7 @@ def test_loader_workers_change_nothing(train, run, trained, monkeypatch, start_m
 def test_test_captions_reach_neither_the_vocabulary_nor_the_checkpoint(train, run, trained, edited):
     train(edited(lambda row: row | {"captions": ["zebra crossing"]} if row["split"] == "test" else row))
     assert_same_training(run, trained.run)
-    assert "zebra" not in SavedModel.read(run).vocabulary.words
+    assert "zebra" not in Checkpoint.read(run).vocabulary.words
 
 
 def test_training_on_a_device_gives_a_model_for_the_cpu(train, run, device):
@@ -148,6 +148,13 @@ def test_a_changed_config_or_changed_data_does_not_resume(train, run, trained, e
     with pytest.raises(LfanError, match="captions or videos have changed"):
         train(edited(lambda row: row | {"captions": ["a new word"]}))
     assert {path: path.read_bytes() for path in before} == before
+
+
+def test_a_run_records_the_precision_that_ran(train, run, monkeypatch):
+    monkeypatch.setattr("lfan.runtime.devices.has_bfloat16", lambda _: False)
+    train("training.epochs=1", "training.mixed_precision=true", "search.mixed_precision=true")
+    recorded = Run(run).header()["precisions"]
+    assert [recorded[stage] for stage in ("features.motion", "training", "search")] == [["float32"]] * 3
 
 
 def test_a_mistake_before_the_first_epoch_can_be_corrected_in_place(train, run):
@@ -172,7 +179,7 @@ def test_a_second_command_on_one_run_is_refused(train, run):
 
 
 def test_a_non_finite_loss_stops_training_and_keeps_the_checkpoint(train, run, monkeypatch):
-    on_call(monkeypatch, CaptioningModel, "token_logits", 10, lambda logits: logits * torch.nan)
+    on_call(monkeypatch, Network, "token_logits", 10, lambda logits: logits * torch.nan)
     with pytest.raises(LfanError, match="loss is not finite at step 2 of epoch 2, on the videos 'train0"):
         train()
     assert all(weights.isfinite().all() for weights in load_network(run).parameters())
@@ -183,7 +190,7 @@ def test_weights_spoilt_by_an_epochs_last_gradient_are_not_saved(train, run, mon
         logits.register_hook(lambda gradient: gradient * torch.nan)
         return logits
 
-    on_call(monkeypatch, CaptioningModel, "token_logits", 8, spoil_gradient)
+    on_call(monkeypatch, Network, "token_logits", 8, spoil_gradient)
     with pytest.raises(LfanError, match="weights are not finite at step 8 of epoch 1"):
         train()
     assert not Run(run).state.exists()
@@ -224,7 +231,7 @@ def test_a_complete_store_needs_no_videos(train, run, trained):
 def test_word_vectors_seed_the_embedding(train, run):
     vectors = f"text.word_vectors={datapath('test_glove.txt')}"
     train(vectors, "model.decoder.embedding_width=50", "training.epochs=1", "training.lr=1e-9")
-    model = SavedModel.read(run)
+    model = Checkpoint.read(run)
     the = model.weights["decoder.embedding.weight"][model.vocabulary.ids["the"]]
     assert the[:3].tolist() == pytest.approx([0.418, 0.24968, -0.41242])
 
@@ -259,8 +266,3 @@ def test_evaluation_takes_a_new_set_whole_and_warns_of_training_videos(
     assert "no fair test" not in caplog.text
     lfan.evaluate(trained.run, overrides=[edited(lambda row: row | {"split": "test"})], meteor=False)
     assert "no fair test: 'train0000'" in caplog.text
-
-
-def test_cut_captions_get_a_warning(train, caplog):
-    train("text.tokens=character", "training.epochs=1")
-    assert "text.max_tokens cuts" in caplog.text

@@ -9,11 +9,11 @@ from unittest.mock import patch
 import torch
 
 import lfan
+from lfan.checkpoint.run_folder import Run
 from lfan.cli import main
-from lfan.decoding.captioner import FeatureCaptioner
 from lfan.decoding.search import sample
 from lfan.features.store.folder import StoreReader
-from lfan.runs.run import Run
+from lfan.kinds.network import Network
 from lfan.runtime import processes
 from lfan.runtime.errors import LfanError
 from lfan.training.learner import Gradients
@@ -77,10 +77,15 @@ def work(folder, experiment, gradient_cases):
         seen["main's error"] = message_of(lambda: train("resumed"))
     train("resumed")
 
-    with watch(FeatureCaptioner, "rank") as captioned:
+    with watch(Network, "rank") as captioned:
         seen["evaluated"] = vars(lfan.evaluate(folder / "jolted", meteor=False))
     seen["captioned"] = [name for call in captioned.call_args_list for name in call.args[-1]]
 
+    quick = ["training.epochs=1", "training.folds=2", "device=cpu"]
+    tuned = lfan.finetune(
+        "clips", "captions.csv", model="start", out=folder / "tuned-together", overrides=quick, meteor=False
+    )
+    seen["tuned"] = tuned.test.captions
     seen["small batch"] = message_of(lambda: train("small", "training.videos_per_batch=1"))
     seen["exploded"] = message_of(lambda: train("exploded", "training.lr=1e30"))
     seen["gradients"] = {name: first_step(*case, folder / name) for name, case in gradient_cases.items()}

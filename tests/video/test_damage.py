@@ -9,7 +9,8 @@ from lfan.features.recipe import Recipe
 from lfan.features.store.folder import Store
 from lfan.video.excerpts import VideoPart
 from lfan.video.reader import Video, VideoError
-from tests.builders import numbered_frames, write_video
+from tests.builders import write_video
+from tests.inference.scenes import numbered_scenes
 from tests.video.files import packet_places, sampled, wreck
 
 
@@ -17,7 +18,7 @@ from tests.video.files import packet_places, sampled, wreck
 def clip(tmp_path):
     """Three seconds, with a keyframe at the start of each."""
     options = {"g": "10", "sc_threshold": "0", "bf": "0"}
-    return write_video(tmp_path / "clip.mp4", numbered_frames(30), options=options)
+    return write_video(tmp_path / "clip.mp4", numbered_scenes(30), options=options)
 
 
 @pytest.mark.parametrize("lost", [1, 9, 13, 15, 25])

@@ -13,6 +13,7 @@ from lfan.video.discovery import find_videos
 from lfan.video.frame_folder import open_video
 from lfan.video.reader import Video, VideoError
 from tests.builders import numbered_frames, write_video, write_yaml
+from tests.inference.scenes import numbered_scenes
 from tests.video.files import sampled
 
 
@@ -93,11 +94,24 @@ def test_files_that_share_a_stem_are_told_apart_by_their_paths(tmp_path, monkeyp
 def test_files_that_share_a_stem_go_through_every_command(cli, jolted, tmp_path):
     videos, store = tmp_path / "videos", tmp_path / "store"
     for name, count in {"cats": 10, "dogs": 20}.items():
-        write_video(videos / name / "1.mp4", numbered_frames(count))
+        write_video(videos / name / "1.mp4", numbered_scenes(count))
     recipe = write_yaml(tmp_path / "recipe.yaml", {"frames": 2, "streams": {"motion": "difference"}})
     assert lfan.extract(videos, recipe, store).extracted == ["cats/1", "dogs/1"]
     assert lfan.inspect(videos)["videos"] == lfan.inspect(store)["videos"] == 2
-    assert cli("caption", videos, "--model", jolted, "--format", "srt", "--out", tmp_path / "out").code == 0
+    assert (
+        cli(
+            "caption",
+            "--no-sentences",
+            videos,
+            "--model",
+            jolted,
+            "--format",
+            "srt",
+            "--out",
+            tmp_path / "out",
+        ).code
+        == 0
+    )
     assert "--> 00:00:01,000" in (tmp_path / "out/cats/1.srt").read_text()
     assert "--> 00:00:02,000" in (tmp_path / "out/dogs/1.srt").read_text()
 

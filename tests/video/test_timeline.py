@@ -7,6 +7,7 @@ import lfan
 from lfan.video.excerpts import VideoPart, open_clip
 from lfan.video.reader import Video
 from tests.builders import frame_number, numbered_frames, write_video
+from tests.inference.scenes import numbered_scenes
 from tests.video.files import sampled, write_with_sound
 
 EVEN = [2, 7, 12, 17, 22, 27]  # six samples of 30 frames
@@ -74,7 +75,7 @@ def test_a_cut_between_keyframes_begins_at_the_first_whole_frame(tmp_path, name,
 
 @pytest.mark.parametrize("name", ["a.mkv", "a.mp4", "a.ts"])
 def test_parts_and_subtitles_are_on_the_players_clock(tmp_path, jolted, name):
-    path = write_with_sound(tmp_path / name, numbered_frames(30), range(3000, 6000, 100), 6)
+    path = write_with_sound(tmp_path / name, numbered_scenes(30), range(3000, 6000, 100), 6)
     assert sampled(path, 6) == EVEN
     assert sampled(open_clip(VideoPart(path, 4, 5)), 2) == [12, 17]
     with pytest.raises(lfan.VideoError, match="outside its picture"):

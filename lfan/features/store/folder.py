@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from lfan.features.store.shards import Entry, Location, read_index, write_shard
 from lfan.features.store.source import Fingerprinter, Source
-from lfan.io.files import read_json, read_json_as, read_versioned, remove_partial_files, write_json
+from lfan.io.files import read_json, read_json_as, read_versioned, remove_partial_files, write_json, writing
 from lfan.runtime.errors import LfanError, some_of
 from lfan.structures import Features
 from lfan.video.discovery import normal_id
@@ -82,10 +82,6 @@ class Store:
                 entries.setdefault(video_id, []).append(location)
         return entries
 
-    def index(self, stream: str) -> dict[str, Location]:
-        """The newest entry of each id."""
-        return {video_id: locations[-1] for video_id, locations in self.entries(stream).items()}
-
     def require_writable(self, streams: Iterable[str]) -> None:
         """Try a write, since permission bits don't tell of read-only mounts or access lists."""
         try:
@@ -103,7 +99,8 @@ class Store:
 
     def claim(self, stream: str, recipe: dict[str, Any]) -> dict[str, Any]:
         """Give the stream this recipe unless it has one already. Returns the one that it has."""
-        self.path.mkdir(parents=True, exist_ok=True)
+        with writing(self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
         with self._lock():
             if not (self.path / HEADER).exists():
                 write_json(self.path / HEADER, {"format_version": FORMAT_VERSION})

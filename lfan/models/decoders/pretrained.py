@@ -1,13 +1,12 @@
 """A pretrained language model as the decoder: causal like GPT-2, or an encoder-decoder like T5."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from lfan.config.former import Formerly
 from lfan.models.decoders.base import Decoder, Step, sources_of
 from lfan.runtime.errors import LfanError, some_of
 from lfan.runtime.quiet import quiet_transformers
@@ -37,7 +36,7 @@ class PretrainedDecoder(Decoder):
         tuning: Literal["frozen", "lora", "whole"] = "lora"
         lora_rank: PositiveInt = 8
         # A path round an encoder-decoder's encoder. That was made for words, and at first drowns the video.
-        skip: Annotated[bool, Formerly(False)] = True
+        skip: bool = True
 
     def __init__(self, config: Config, encoded: EncodedWidths, vocabulary_size: int) -> None:
         super().__init__()

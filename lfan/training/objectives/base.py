@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from lfan.config.schema import Config
 from lfan.data.batches import Batch
 from lfan.decoding.search import SearchConfig
+from lfan.kinds import Network
 from lfan.metrics.cider import Rarity
-from lfan.models.captioning import CaptioningModel
 from lfan.structures import Encoded, EncodedWidths
 from lfan.text.vocabulary import Vocabulary
 
@@ -37,7 +37,7 @@ class Objective(nn.Module):
     trains_decoder = False
     needs_glosses = False
 
-    def forward(self, model: CaptioningModel, encoded: Encoded, batch: Batch) -> Tensor:
+    def forward(self, model: Network, encoded: Encoded, batch: Batch) -> Tensor:
         """The mean loss over the batch, as a scalar. `encoded` is the model's encoding of its videos."""
         raise NotImplementedError
 

@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 from lfan.config.schema import Probability
 from lfan.data.batches import Batch
-from lfan.models.captioning import CaptioningModel
+from lfan.kinds import Network
 from lfan.structures import Encoded
 from lfan.training.objectives.base import Objective, Task
 
@@ -21,7 +21,7 @@ class CrossEntropy(Objective):
         super().__init__()
         self.label_smoothing = config.label_smoothing
 
-    def forward(self, model: CaptioningModel, encoded: Encoded, batch: Batch) -> Tensor:
+    def forward(self, model: Network, encoded: Encoded, batch: Batch) -> Tensor:
         logits = model.token_logits(encoded, batch.targets, batch.places)
         return F.cross_entropy(logits, batch.targets.take(batch.places), label_smoothing=self.label_smoothing)
 

@@ -4,7 +4,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from lfan.data.batches import Batch
-from lfan.models.captioning import CaptioningModel
+from lfan.kinds import Network
 from lfan.models.layers.masking import zero_padding
 from lfan.structures import Encoded, Memory
 from lfan.training.objectives.base import Objective, Task
@@ -20,7 +20,7 @@ class GlossCtc(Objective):
         super().__init__()
         self.head = GlossHead(task.widths.frames, len(task.glosses))
 
-    def forward(self, model: CaptioningModel, encoded: Encoded, batch: Batch) -> Tensor:
+    def forward(self, model: Network, encoded: Encoded, batch: Batch) -> Tensor:
         log_probabilities = self.head(encoded.frames).transpose(0, 1)
         lengths = encoded.frames.mask.sum(dim=1), (batch.glosses != BLANK).sum(dim=1)
         # A clip with more glosses than frames has no alignment, and is left out.

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from lfan.data.batches import Batch
 from lfan.decoding.search import sample, surprise_of_samples
+from lfan.kinds import Network
 from lfan.metrics.cider import Cider, Tokens
-from lfan.models.captioning import CaptioningModel
 from lfan.runtime.devices import sum_over_processes
 from lfan.structures import Encoded
 from lfan.training.objectives.base import Objective, Task
@@ -29,7 +29,7 @@ class SelfCritical(Objective):
         self.samples, self.rarity, self.special_ids = config.samples, task.rarity, task.tokenizer.special_ids
         self.search = task.search.model_copy(update={"temperature": 1.0, "no_repeat": None})
 
-    def forward(self, model: CaptioningModel, encoded: Encoded, batch: Batch) -> Tensor:
+    def forward(self, model: Network, encoded: Encoded, batch: Batch) -> Tensor:
         videos = self.terms(batch)
         draws = torch.rand(self.search.max_tokens + 1, len(batch.targets), self.samples, device=videos.device)
         tokens = sample(model.decoder, encoded, self.search, draws).tokens

@@ -1,16 +1,14 @@
 """SignCL on the encoder's frame features. The loss itself is in `signcl_loss.py`."""
 
 import logging
-from typing import Annotated
 
 import torch
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 
-from lfan.config.former import Formerly
 from lfan.data.batches import Batch
+from lfan.kinds import Network
 from lfan.metrics.rank import effective_rank
-from lfan.models.captioning import CaptioningModel
 from lfan.models.encoders.sequences import frame_mask
 from lfan.structures import Encoded, Memory
 from lfan.training.objectives.base import Objective, Task
@@ -25,8 +23,8 @@ log = logging.getLogger(__name__)
 
 class SignCL(Objective):
     class Config(Objective.Config):
-        weight: Annotated[PositiveFloat, Formerly(0.01)] = 0.5  # for `scaled`
-        variant: Annotated[Variant, Formerly("paper")] = "scaled"
+        weight: PositiveFloat = 0.5  # for `scaled`
+        variant: Variant = "scaled"
         gap: PositiveInt | None = None  # frames; None is the variant's own formula
         threshold: PositiveFloat | None = None  # None is the variant's own: a clip's spread, 64 or 32
         negatives: PositiveInt = 4
@@ -40,7 +38,7 @@ class SignCL(Objective):
         self.config = config
         self._latest: Memory | None = None
 
-    def forward(self, model: CaptioningModel, encoded: Encoded, batch: Batch) -> Tensor:
+    def forward(self, model: Network, encoded: Encoded, batch: Batch) -> Tensor:
         self._latest = Memory(encoded.frames.values.detach(), encoded.frames.mask)
         settings = self.config.model_dump(exclude={"weight"})
         return signcl_loss(encoded.frames.values, encoded.frames.mask, batch.text_lengths, **settings)

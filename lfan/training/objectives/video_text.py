@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from lfan.data.batches import Batch
-from lfan.models.captioning import CaptioningModel
+from lfan.kinds import Network
 from lfan.models.layers.masking import masked_mean
 from lfan.models.layers.positions import sinusoidal_positions
 from lfan.models.layers.transformer import EncoderBlock, TransformerConfig
@@ -37,7 +37,7 @@ class VideoText(Objective):
         self.project_video = nn.Linear(task.widths.pooled, width)
         self.log_scale = nn.Parameter(torch.tensor([math.log(INITIAL_SCALE)]))
 
-    def forward(self, model: CaptioningModel, encoded: Encoded, batch: Batch) -> Tensor:
+    def forward(self, model: Network, encoded: Encoded, batch: Batch) -> Tensor:
         captions = batch.targets[:, 0]  # [B, L]. Their order is shuffled, so this is any one of a video's.
         videos = F.normalize(self.project_video(encoded.pooled).float(), dim=-1)
         texts = F.normalize(self._embed(captions).float(), dim=-1)

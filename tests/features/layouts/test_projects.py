@@ -8,11 +8,11 @@ import pytest
 
 import lfan
 from lfan.data.config import DataConfig, open_features
-from lfan.data.corpus import CorpusPlan
 from lfan.data.formats.records import read_records
+from lfan.data.plan import DataPlan
 from lfan.data.splits import SPLITS
-from lfan.runs.experiment import Experiment
 from lfan.runtime.errors import LfanError
+from lfan.training.experiment import Experiment
 from tests.builders import TINY_PARTS, tiny_model_config, write_yaml
 from tests.features.layouts import projects
 from tests.features.layouts.projects import (
@@ -28,7 +28,7 @@ EXPERIMENTS = Path(__file__).parents[3] / "experiments"
 
 
 def corpus_of(data, root):
-    return CorpusPlan(DataConfig.parse(data, "test"), None, root, root / "run").extract("cpu")
+    return DataPlan(DataConfig.parse(data, "test"), None, root, root / "run").extract("cpu")
 
 
 def assert_captions_meet_their_features(corpus):
@@ -133,11 +133,11 @@ def test_shards_whose_order_is_in_doubt_are_refused(tmp_path):
         corpus_of(data, tmp_path)
 
 
-def test_token_ids_need_their_vocabulary_and_warn_of_lost_words(tmp_path, caplog):
+def test_token_ids_need_their_vocabulary_and_all_their_words(tmp_path):
     projects.rmn(tmp_path)
     path = write_pickle(tmp_path / "msr-vtt_captions_val.pkl", ([[4, 3, 5, 2]], [[]], [4], [8]))
-    assert [(record.video_id, record.caption) for record in read_records(path)] == [("8", "a thing0")]
-    assert "lost 1 rare words" in caplog.text
+    with pytest.raises(LfanError, match=r"lost rare words.*'8'"):
+        read_records(path)
     (tmp_path / "msr-vtt_vocab.pkl").unlink()
     with pytest.raises(LfanError, match=r"beside it, as msr-vtt_vocab\.pkl"):
         read_records(path)

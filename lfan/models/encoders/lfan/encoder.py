@@ -7,7 +7,6 @@ import torch
 from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from lfan.config.former import Formerly
 from lfan.config.schema import PartConfig, Probability, chosen_from
 from lfan.models.encoders.base import Encoder
 from lfan.models.encoders.lfan.alignment import align_tracks
@@ -48,12 +47,12 @@ class LfanEncoder(Encoder):
         latent_nodes: PositiveInt = 8
         alignment: bool = True
         # Departures from the paper. Each former value is its literal form.
-        skips: Annotated[bool, Formerly(False)] = True  # a path round each stage of a branch
-        position_gain: Annotated[PositiveFloat | None, Formerly(None)] = 0.1  # at the start; it is learnt
-        latent_edges: Annotated[Edges, Formerly("gelu")] = "softmax"
-        latent_residual: Annotated[bool, Formerly(False)] = True
-        latent_centring: Annotated[bool, Formerly(False)] = True
-        track_motion: Annotated[bool, Formerly(False)] = True  # alignment tells a region how it moves
+        skips: bool = True  # a path round each stage of a branch
+        position_gain: PositiveFloat | None = 0.1  # at the start; it is learnt
+        latent_edges: Edges = "softmax"
+        latent_residual: bool = True
+        latent_centring: bool = True
+        track_motion: bool = True  # alignment tells a region how it moves
 
     def __init__(self, config: Config, streams: Mapping[str, StreamShape]) -> None:
         super().__init__()

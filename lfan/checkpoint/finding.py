@@ -1,0 +1,85 @@
+"""Finding a model: the starter, a folder, or a repository on the Hub."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from lfan.checkpoint.description import Description
+from lfan.checkpoint.model_folder import DESCRIPTION, MODEL_FILES, Checkpoint
+from lfan.config.changes import require_allowed
+from lfan.config.loading import with_overrides
+from lfan.io.files import read_json
+from lfan.runtime.errors import LfanError
+from lfan.text.vocabulary import Vocabulary
+
+STARTERS = {"starter-2": Path(__file__).parents[1] / "starter2"}
+NEWEST_STARTER = "starter-2"
+FOREIGN_CONFIG = "config.json"  # of a transformers model
+HUB_ID = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>.+))?")
+
+
+def load_checkpoint(path_or_id: str | Path | None, overrides: Sequence[str] = ()) -> Checkpoint:
+    checkpoint = Checkpoint.read(model_folder(path_or_id))
+    saved = checkpoint.description
+    description = Description.parse(with_overrides(saved.plain(), overrides), "--set")
+    require_allowed(saved, description, "caption")
+    if description.model != saved.model:  # a pretrained decoder has moved, and its tokenizer with it
+        moved = {"wordpiece_model": dict(description.model.decoder or {})["model"]}
+        vocabulary = Vocabulary(
+            checkpoint.vocabulary.words, checkpoint.vocabulary.splitter.model_copy(update=moved)
+        )
+        checkpoint = replace(checkpoint, vocabulary=vocabulary)
+    return replace(checkpoint, description=description)
+
+
+def model_folder(path_or_id: str | Path | None) -> Path:
+    """A path that exists, or else a starter's name, or OWNER/NAME[@REVISION] on the Hub."""
+    if path_or_id is None:
+        return STARTERS[NEWEST_STARTER]
+    if name := starter_name(path_or_id):
+        return STARTERS[name]
+    hub_id = HUB_ID.fullmatch(path_or_id) if isinstance(path_or_id, str) else None
+    if not hub_id or Path(path_or_id).exists():
+        return Path(path_or_id)
+
+    def fetch(files: list[str]) -> Path:
+        from huggingface_hub import HfApi
+
+        remedy = "Check the name and the connection; for a private model, run `hf auth login`."
+        with hub_errors(f"{path_or_id} is not a folder here, and cannot be fetched from the Hub", remedy):
+            return Path(
+                HfApi().snapshot_download(hub_id["repo"], revision=hub_id["revision"], allow_patterns=files)
+            )
+
+    folder = fetch([*MODEL_FILES, FOREIGN_CONFIG])
+    if is_foreign(folder):
+        return fetch(["*.json", "*.jinja", "*.model", "*.txt", "model*.safetensors"])
+    if not (folder / DESCRIPTION).is_file():
+        raise LfanError(
+            f"{path_or_id} on the Hub is not an lfan model. Name one made by `lfan push`, or a "
+            "vision-language model."
+        )
+    return folder
+
+
+def starter_name(path_or_id: str | Path) -> str | None:
+    """Its lasting name, if this is a starter. Plain `starter` is the newest."""
+    name = NEWEST_STARTER if str(path_or_id) == "starter" else str(path_or_id)
+    return name if name in STARTERS and not Path(path_or_id).exists() else None
+
+
+def is_foreign(folder: Path) -> bool:
+    if (folder / DESCRIPTION).exists() or not (folder / FOREIGN_CONFIG).is_file():
+        return False
+    config = read_json(folder / FOREIGN_CONFIG)
+    return isinstance(config, dict) and "vision_config" in config
+
+
+@contextmanager
+def hub_errors(fault: str, remedy: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # the Hub's client and its HTTP library share no narrower kind
+        raise LfanError(f"{fault} ({' '.join(str(error).split())[:300]}). {remedy}") from error

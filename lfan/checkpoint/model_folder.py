@@ -1,0 +1,103 @@
+"""The model folder: all that captioning needs, as JSON and safetensors, so that loading runs no code."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from lfan.checkpoint.description import Description
+from lfan.checkpoint.upgrade import FORMAT_VERSION, upgrade
+from lfan.io.files import read_versioned, write_json
+from lfan.io.tensors import blaming, reading_tensors, write_tensors
+from lfan.kinds import Network
+from lfan.kinds.corpus import CORPUS, PROFILES, CaptionCorpus
+from lfan.metrics.cider import Rarity
+from lfan.runtime.devices import pick_device
+from lfan.runtime.errors import LfanError
+from lfan.text.vocabulary import Vocabulary
+
+MODEL_FOLDER = "model"  # inside a run
+DESCRIPTION, VOCABULARY, TRAINED_ON = "model.json", "vocabulary.json", "trained_on.json"
+WEIGHTS, RARITY = "weights.safetensors", "rarity.safetensors"
+MODEL_FILES = [DESCRIPTION, VOCABULARY, WEIGHTS, RARITY, CORPUS, PROFILES, TRAINED_ON]
+OBJECTIVES = "objectives."  # before the names of weights that only training needs
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """The folder's content, as plain data."""
+
+    description: Description
+    vocabulary: Vocabulary
+    rarity: Rarity
+    corpus: CaptionCorpus = field(default_factory=CaptionCorpus)
+    weights: Mapping[str, Tensor] = field(default_factory=dict)
+    folder: Path = Path()  # where it was read from
+
+    def random_network(self) -> Network:
+        model = self.description.model
+        return model.kind(model, self.description.streams, self.vocabulary, self.rarity, self.corpus)
+
+    def network(self, device: str = "cpu") -> Network:
+        """With the saved weights, ready to caption."""
+        with blaming(self.folder / WEIGHTS):
+            network = self.random_network()
+            network.load_state_dict(self.own_weights())
+        return network.to(pick_device(device)).eval()
+
+    def own_weights(self) -> dict[str, Tensor]:
+        return {name: tensor for name, tensor in self.weights.items() if not name.startswith(OBJECTIVES)}
+
+    def weights_below(self, prefix: str) -> dict[str, Tensor]:
+        return {name.removeprefix(prefix): it for name, it in self.weights.items() if name.startswith(prefix)}
+
+    def parameter_count(self) -> int:
+        """The network's and its objectives'."""
+        return sum(
+            it.numel() for it in [*self.network().parameters(), *self.weights_below(OBJECTIVES).values()]
+        )
+
+    def write(self, folder: Path, dtype: torch.dtype | None = None) -> None:
+        self.vocabulary.save(folder / VOCABULARY)
+        if self.corpus:
+            self.corpus.write(folder)
+        write_tensors(folder / RARITY, vars(self.rarity))
+        weights = {
+            name: it.to(dtype) if dtype and it.is_floating_point() else it
+            for name, it in self.weights.items()
+        }
+        write_tensors(folder / WEIGHTS, weights)
+        write_json(folder / DESCRIPTION, self.description.plain())  # last: it marks the folder as whole
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """From a run, or from a copy of its model folder."""
+        folder, description = folder_of(path), read_description(path)
+        vocabulary = Vocabulary.load(folder / VOCABULARY)
+        corpus = CaptionCorpus.read(folder) if description.model.kind.uses_corpus else CaptionCorpus()
+        with reading_tensors(folder / RARITY) as counts:
+            rarity = Rarity(counts["hashes"].numpy(), counts["videos_with"].numpy(), int(counts["videos"]))
+        with reading_tensors(folder / WEIGHTS) as weights:
+            if broken := [name for name, tensor in weights.items() if tensor.isnan().any()]:
+                raise ValueError(f"{broken[0]} holds NaN")
+        return cls(description, vocabulary, rarity, corpus, upgrade("weights", weights), folder)
+
+
+def read_description(path: Path) -> Description:
+    """Of a run or a model folder, without loading its weights."""
+    file = folder_of(path) / DESCRIPTION
+    stored = upgrade("settings", read_versioned(file, "model", FORMAT_VERSION))
+    return Description.parse(stored | {"format_version": FORMAT_VERSION}, file)
+
+
+def folder_of(path: Path) -> Path:
+    folder = path if (path / DESCRIPTION).is_file() else path / MODEL_FOLDER
+    if not (folder / DESCRIPTION).is_file():
+        raise LfanError(
+            f"{path} holds no trained model. Name a run that has finished an epoch, or its "
+            f"`{MODEL_FOLDER}` folder."
+        )
+    return folder

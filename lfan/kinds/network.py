@@ -1,0 +1,221 @@
+"""Features in, ranked captions out. Training, evaluation and `lfan caption` all go through this class."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from lfan.config import schema
+from lfan.data.batches import stack_videos, to_device
+from lfan.decoding.search import SearchConfig, search
+from lfan.kinds.corpus import CaptionCorpus
+from lfan.kinds.material import Material
+from lfan.metrics import cider
+from lfan.metrics.cider import Rarity, Tokens, agreement
+from lfan.models.decoders import DECODERS
+from lfan.models.decoders.base import Decoder
+from lfan.models.encoders import ENCODERS
+from lfan.models.encoders.base import Encoder
+from lfan.models.layers.inputs import InputTransform
+from lfan.runtime.devices import mixed_precision
+from lfan.runtime.errors import LfanError
+from lfan.structures import Encoded, EncodedWidths, Features, Streams, StreamShape
+from lfan.text.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from lfan.kinds.config import ModelConfig
+
+HYPOTHESES_AT_ONCE = 1024  # bounds the memory of a search with many samples
+NO_RERANKING = (
+    "search.consensus=retrieved needs a model that looks up the nearest entries of a caption corpus, with "
+    "several captions for each. Set it to true or false"
+)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """`tokens` lack the end token. `score` is a log-probability, or under consensus an agreement."""
+
+    text: str
+    tokens: tuple[int, ...]
+    score: float
+    confidence: float | None = None  # from 0 to 1, where the model has been calibrated
+
+
+class Network(nn.Module):
+    """An encoder and a decoder, which is the plain kind of model. A subclass is another kind.
+
+    A kind writes any of `build`, `fit`, `adapt`, `encode` and `propose`. Its parameters and buffers are saved
+    with the model. `video_ids`, where a method takes them, keep a clip from looking up its own captions.
+    """
+
+    class Config(schema.Config):
+        """The kind's section of `model`, with what the kind needs and can do under these settings."""
+
+        @property
+        def text_stream(self) -> str | None:
+            """The stream whose extractor must embed text too."""
+            return None
+
+        @property
+        def learns_from_text(self) -> bool:
+            """Whether `encode` can do without streams, given the ids of entries."""
+            return False
+
+        @property
+        def reranks(self) -> bool:
+            """Whether it writes `retrieved_agreement`."""
+            return False
+
+        def check(self, model: "ModelConfig") -> None:
+            """Raise ValueError if the rest of `model` doesn't suit. Without a decoder, nothing is trained."""
+            if not model.decoder:
+                raise ValueError("this kind of model needs a `decoder`")
+
+    uses_corpus: ClassVar = False
+    corpus_has_clips: ClassVar = False  # the training clips join the corpus, and it knows them by sight
+    gram_orders: ClassVar = cider.ORDERS  # of the document frequencies that consensus weighs with
+    faintest_phrase: ClassVar = 0.0  # that the corpus's profiles keep
+    finetuning: ClassVar[tuple[str, ...]] = ()  # overrides of `lfan finetune`'s experiment
+    # The weights that go with each of `start_from.parts`. An encoder expects its own input scaling.
+    parts: ClassVar = {"encoder": ("encoder.", "inputs."), "decoder": ("decoder.", "retrieved.")}
+
+    def __init__(
+        self,
+        config: "ModelConfig",
+        streams: Mapping[str, StreamShape],
+        vocabulary: Vocabulary,
+        rarity: Rarity,
+        corpus: CaptionCorpus,
+    ) -> None:
+        super().__init__()
+        self.config, self.settings, self.streams = config, config.settings, streams
+        self.vocabulary, self.rarity, self.corpus = vocabulary, rarity, corpus
+        self.attends_to_frames = config.decoder is not None
+        self.build()
+
+    def build(self) -> None:
+        """Make every layer and buffer, with random or empty values."""
+        self.build_decoder(self.build_encoder(self.streams).widths)
+
+    def build_encoder(self, streams: Mapping[str, StreamShape]) -> Encoder:
+        self.inputs = InputTransform(self.config.inputs, streams)
+        self.encoder: Encoder = ENCODERS[self.config.encoder.type](self.config.encoder, streams)
+        return self.encoder
+
+    def build_decoder(self, widths: EncodedWidths) -> None:
+        config = self.config.decoder
+        assert config
+        self.decoder: Decoder = DECODERS[config.type](config, widths, len(self.vocabulary.tokens))
+        self.decoder.special_ids = self.vocabulary.special_ids
+
+    def fit(self, material: Material) -> None:
+        """Fill in what comes from the data, before any training."""
+
+    def adapt(self, material: Material) -> None:
+        """In place of `fit`, after a trained model's weights were copied. The clips are the last entries."""
+
+    def untrained(self, weights: Mapping[str, Tensor]) -> tuple[str, ...]:
+        """Prefixes of those of a model's `weights` that mean nothing, and that adapting starts afresh."""
+        return ()
+
+    @property
+    def device(self) -> torch.device:
+        return next(chain(self.parameters(), self.buffers())).device
+
+    def forward(self, streams: Streams, targets: Tensor) -> Tensor:
+        return self.token_logits(self.encode(streams), targets)
+
+    def encode(self, streams: Streams, video_ids: Sequence[str] = ()) -> Encoded:
+        return self.encoder(self.inputs(streams))
+
+    def token_logits(self, encoded: Encoded, targets: Tensor, places: Tensor | None = None) -> Tensor:
+        """Teacher-forced logits [real tokens, V] of `targets` [B, C, L], leaving out their padding.
+
+        `places` [real tokens] index the flattened targets. Without them, a GPU must stop to count.
+        """
+        special = self.decoder.special_ids
+        states = self.decoder(encoded, F.pad(targets[..., :-1], (1, 0), value=special.start))
+        real = states[targets != special.pad] if places is None else states.flatten(0, 2)[places]
+        return self.decoder.logits(real)
+
+    def propose(
+        self, streams: Streams, video_ids: Sequence[str], config: SearchConfig
+    ) -> list[list[Candidate]]:
+        """At least one candidate for each video. These are the hypotheses of a search."""
+        special = self.vocabulary.special_ids
+
+        def candidate(row: list[int], score: float) -> Candidate:
+            tokens = tuple(token for token in row if token not in (special.end, special.pad))
+            return Candidate(self.vocabulary.decode(tokens), tokens, score)
+
+        with mixed_precision(config.mixed_precision, self.device):
+            tokens, scores = search(self.decoder, self.encode(streams, video_ids), config)
+        used = scores.isfinite()
+        used[:, 0] = True
+        return [
+            list(map(candidate, rows[kept].tolist(), of_rows[kept].tolist()))
+            for rows, of_rows, kept in zip(tokens.cpu(), scores.cpu(), used.cpu(), strict=True)
+        ]
+
+    def nearest_entries(self, streams: Streams, video_ids: Sequence[str] = ()) -> list[list[int]]:
+        """The numbers of the corpus's entries that each video consults, nearest first."""
+        return [[] for _ in next(iter(streams.values())).values]
+
+    def retrieved_agreement(
+        self, groups: Sequence[Sequence[Tokens]], streams: Streams, ids: Sequence[str], config: SearchConfig
+    ) -> list[np.ndarray]:
+        """How well each video's sentences agree with the phrases of its nearest entries: from 0 to 1."""
+        nearest = self.nearest_entries(streams, ids)
+        return [self.corpus.profiles.scores(*pair, self.rarity) for pair in zip(groups, nearest, strict=True)]
+
+    @torch.no_grad()
+    def rank(
+        self, videos: Sequence[Mapping[str, Features]], config: SearchConfig, video_ids: Sequence[str] = ()
+    ) -> list[list[Candidate]]:
+        """Each video's distinct captions, best first."""
+        self.eval()
+        step = max(1, HYPOTHESES_AT_ONCE // (config.beam + config.samples))
+        ranked: list[list[Candidate]] = []
+        for first in range(0, len(videos), step):
+            streams = to_device(stack_videos(videos[first : first + step]), self.device)
+            ids = video_ids[first : first + step]
+            groups = self.propose(streams, ids, config)
+            if config.consensus:
+                groups = self._rescored(groups, streams, ids, config)
+            ranked += map(_distinct_best_first, groups)
+        return ranked
+
+    def _rescored(
+        self, groups: list[list[Candidate]], streams: Streams, video_ids: Sequence[str], config: SearchConfig
+    ) -> list[list[Candidate]]:
+        """Minimum Bayes risk. The end token counts as a word, so endings must agree too."""
+        sentences = [[(*each.tokens, self.vocabulary.special_ids.end) for each in group] for group in groups]
+        if config.consensus != "retrieved":
+            # Only samples vote, if there are any. A beam's near-copies would vote for each other.
+            scores = agreement(sentences, self.rarity, config.samples if self.config.decoder else 0)
+        elif self.settings.reranks and (len(self.corpus.profiles.keys) or self.corpus.pictured):
+            scores = self.retrieved_agreement(sentences, streams, video_ids, config)
+        else:
+            raise LfanError(f"{NO_RERANKING}.")
+        # Agreement alone rewards common words in any order, so the decoder's probability is weighed in.
+        return [
+            [
+                replace(each, score=100 * score * math.exp(min(each.score, 0)) ** config.fluency)
+                for each, score in zip(group, of_group.tolist(), strict=True)
+            ]
+            for group, of_group in zip(groups, scores, strict=True)
+        ]
+
+
+def _distinct_best_first(candidates: list[Candidate]) -> list[Candidate]:
+    best: dict[str, Candidate] = {}
+    for candidate in sorted(candidates, key=lambda each: each.score, reverse=True):
+        best.setdefault(candidate.text, candidate)
+    return list(best.values())

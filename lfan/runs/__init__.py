@@ -1,1 +1,0 @@
-"""Experiments from file to scores, and the folders that they write."""
