@@ -1,19 +1,17 @@
 """What passes between the stages. Importing this loads no torch, so that stores can be read without it.
 
-Shapes throughout the package: B videos, T frames, N regions a frame, C captions (or hypotheses) a video,
-L tokens, V vocabulary entries. A mask is True where there is data. Padded frames come last.
+Shapes throughout the package: B videos, T frames, N regions or tokens a frame, C captions (or hypotheses)
+a video, L tokens of text, V vocabulary entries. A mask is True where there is data. Padded frames come last.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Annotated, NamedTuple, Self
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import StringConstraints
-
-from lfan.runtime.errors import LfanError
 
 if TYPE_CHECKING:
     import torch
@@ -21,21 +19,29 @@ if TYPE_CHECKING:
 
 # A stream's name becomes a folder's name.
 StreamName = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]*$")]
+# For each frame: one vector; N vectors with boxes; or N without, such as a vision tower's patches.
+StreamKind = Literal["frames", "regions", "tokens"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class StreamShape:
     width: int
-    regions: bool
+    kind: StreamKind
+
+    def __init__(self, width: int, kind: StreamKind = "frames", *, regions: bool = False) -> None:
+        vars(self).update(width=width, kind="regions" if regions or kind is True else kind or "frames")
+
+    @property
+    def regions(self) -> bool:
+        return self.kind == "regions"
 
 
 @dataclass(frozen=True)
 class Features:
-    """One stream of one video.
+    """One stream of one video. Its T rows are at the middles of T equal parts of the video.
 
-    A frame stream has `values` [T, D] alone. A region stream has `values` [T, N, D], best region first;
-    `boxes` [T, N, 4] as (x1, y1, x2, y2) in [0, 1] of the upright frame; and `mask` [T, N], True where
-    a region was found.
+    Frames have `values` [T, D] alone. Tokens have `values` [T, N, D] and `mask` [T, N]. Regions have those,
+    best first, and `boxes` [T, N, 4] as (x1, y1, x2, y2) in [0, 1] of the upright frame.
     """
 
     values: np.ndarray
@@ -43,24 +49,39 @@ class Features:
     mask: np.ndarray | None = None
 
     @property
+    def kind(self) -> StreamKind:
+        return "regions" if self.boxes is not None else "frames" if self.mask is None else "tokens"
+
+    @property
     def shape(self) -> StreamShape:
-        return StreamShape(self.values.shape[-1], regions=self.values.ndim == 3)
+        return StreamShape(self.values.shape[-1], self.kind)
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {name: array for name, array in vars(self).items() if array is not None}
+
+    def resampled(self, length: int) -> Features:
+        """At the middles of `length` equal parts. A shorter stream repeats its rows."""
+        if (held := len(self.values)) == length:
+            return self
+        chosen = (2 * np.arange(length) + 1) * held // (2 * length)
+        return Features(**{name: array[chosen] for name, array in self.arrays().items()})
 
 
 @dataclass(frozen=True)
 class Stream:
     """One stream of a batch of videos.
 
-    Frames: `values` [B, T, D], `mask` [B, T]. Regions: `values` [B, T, N, D], `mask` [B, T, N],
-    `boxes` [B, T, N, 4].
+    Frames: `values` [B, T, D], `mask` [B, T]. Tokens: `values` [B, T, N, D], `mask` [B, T, N]. Regions
+    have those and `boxes` [B, T, N, 4].
     """
 
     values: Tensor
     mask: Tensor
     boxes: Tensor | None = None
+
+    @property
+    def kind(self) -> StreamKind:
+        return "regions" if self.boxes is not None else "tokens" if self.mask.ndim == 3 else "frames"
 
     def to(self, device: torch.device) -> Self:
         """Move, then widen to float32, so that the transfer is of the stored half-size values."""
@@ -68,22 +89,17 @@ class Stream:
         return replace(moved, values=moved.values.float())
 
     def map(self, change: Callable[[Tensor], Tensor]) -> Self:
-        return type(self)(
-            change(self.values), change(self.mask), None if self.boxes is None else change(self.boxes)
-        )
+        return replace(self, **{name: change(part) for name, part in vars(self).items() if part is not None})
+
+
+@dataclass(frozen=True, kw_only=True)
+class UnpairedStream(Stream):
+    """A stream of a batch in which some video's streams differ in their frames. Padding can hide that."""
+
+    lengths: Tensor  # [B]: each video's frames
 
 
 Streams = Mapping[str, Stream]
-
-
-def require_equal_frames(frames: Mapping[str, int]) -> None:
-    """Encoders pair the streams frame by frame. `frames` is the count of each stream, by name."""
-    counts = list(frames.values())
-    if any(count != counts[0] for count in counts):
-        raise LfanError(
-            f"A video's streams differ in their frames: {dict(frames)}. Extract them with one recipe or, "
-            "for ready-made features, set data.feature_frames to sample the same number from each."
-        )
 
 
 def move(tensor: Tensor, device: torch.device) -> Tensor:
@@ -97,6 +113,8 @@ class Memory:
 
     values: Tensor
     mask: Tensor
+    # For reports: its last entries are `Encoded.frames`, one for one. Sharing their mask says so too.
+    ends_with_frames: bool = False
 
 
 @dataclass(frozen=True)
@@ -117,7 +135,7 @@ class Encoded:
 
     pooled: Tensor  # [B, D]
     memories: dict[str, Memory]
-    frames: Memory  # one row for each input frame
+    frames: Memory  # one row for each input frame, of the longest stream
     tracks: Tracks | None = None
     # For display: the boxes [B, T, M, 4] of DyReg's M regions, which may reach beyond the frame.
     moving_regions: Tensor | None = None

@@ -19,9 +19,9 @@ from lfan.structures import Features, Stream, StreamShape
 from lfan.text.vocabulary import Vocabulary
 
 SHAPES = {
-    "appearance": StreamShape(7, False),
-    "motion": StreamShape(5, False),
-    "regions": StreamShape(6, True),
+    "appearance": StreamShape(7, "frames"),
+    "motion": StreamShape(5, "frames"),
+    "regions": StreamShape(6, "regions"),
 }
 PAD, START, END, UNKNOWN = Vocabulary.special_ids
 VOCABULARY_SIZE = 11
@@ -135,8 +135,8 @@ def video_of(streams):
     """The first video of a batch, as a reader gives it."""
     return {
         name: Features(stream.values[0].numpy())
-        if stream.boxes is None
-        else Features(stream.values[0].numpy(), stream.boxes[0].numpy(), stream.mask[0].numpy())
+        if stream.kind == "frames"
+        else Features(**{key: part[0].numpy() for key, part in vars(stream).items() if part is not None})
         for name, stream in streams.items()
     }
 
@@ -144,7 +144,7 @@ def video_of(streams):
 def random_streams(videos=3, frames=5, regions=4, shapes=SHAPES):
     streams = {}
     for name, shape in shapes.items():
-        axes = (videos, frames, regions) if shape.regions else (videos, frames)
+        axes = (videos, frames) if shape.kind == "frames" else (videos, frames, regions)
         boxes = torch.rand(*axes, 2, 2).sort(dim=-2).values.flatten(-2) if shape.regions else None
         streams[name] = Stream(torch.randn(*axes, shape.width), torch.ones(axes, dtype=torch.bool), boxes)
     return streams

@@ -10,7 +10,8 @@ from lfan.config.changes import MayChange
 from lfan.config.schema import Config, without_nulls
 from lfan.decoding.search import SearchConfig
 from lfan.features.recipe import Recipe
-from lfan.kinds.config import ModelSection
+from lfan.kinds.config import ModelConfig, ModelSection
+from lfan.models.encoders import ENCODERS
 from lfan.runtime.errors import LfanError
 from lfan.structures import StreamShape
 
@@ -34,6 +35,13 @@ class Description(Config):
         if self.recipe and {*self.streams, *self.weights_digests} - set(self.recipe.streams):
             raise ValueError("`streams` names one that the recipe does not make")
         self.model.require_room_for(self.search.max_tokens)
+        require_pairable(self.model, self.recipe)
+        tokens = [name for name, shape in self.streams.items() if shape.kind == "tokens"]
+        if tokens and not ENCODERS[self.model.encoder.type].reads_tokens:
+            raise LfanError(
+                f"The {self.model.encoder.type} encoder does not read tokens, which {tokens[0]!r} has. Set "
+                "that stream to null, or choose an encoder with `reads_tokens`, such as transformer."
+            )
         return self
 
     def require_same_weights(self, digests: Mapping[str, str]) -> None:
@@ -45,3 +53,13 @@ class Description(Config):
                     "its features would mean something else. Restore them, or train again. If they are the "
                     f"same weights in another kind of file, set weights_digests.{stream}=null."
                 )
+
+
+def require_pairable(model: ModelConfig, recipe: Recipe | None) -> None:
+    """By the recipe, since two samplings may agree on one video and differ on the next."""
+    streams = [recipe.of_stream(name) for name in recipe.streams] if recipe and model.decoder else []
+    if len({(each.frames, each.fps) for each in streams}) > 1 and ENCODERS[model.encoder.type].pairs_frames:
+        raise LfanError(
+            f"The {model.encoder.type} encoder pairs the streams frame by frame, but recipe.sampling gives "
+            "them different times. Remove that, or choose another encoder, such as transformer."
+        )

@@ -67,6 +67,9 @@ def with_defaults_of(config: Section, earlier: Mapping[str, Any]) -> Section:
 def _settings(values: dict[str, Any]) -> dict[str, Any]:
     for _, section, former in _changed_defaults(values):
         section |= former | section
+    for name in _at(values, ("streams",)):
+        if isinstance((shape := _at(values, ("streams", name))).get("regions"), bool):
+            shape["kind"] = "regions" if shape.pop("regions") else "frames"
     for key in ("blanks", "blank_likeness"):
         _at(values, ("model", "concepts")).pop(key, None)
     if isinstance(parts := _at(values, ("start_from",)).get("parts"), list):

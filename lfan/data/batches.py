@@ -12,7 +12,7 @@ from torch.utils.data import Dataset
 
 from lfan.features.store.features import FeatureReader
 from lfan.runtime.errors import LfanError
-from lfan.structures import Features, Stream, Streams, move, require_equal_frames
+from lfan.structures import Features, Stream, Streams, UnpairedStream, move
 
 
 def to_device(streams: Streams, device: torch.device) -> dict[str, Stream]:
@@ -20,19 +20,19 @@ def to_device(streams: Streams, device: torch.device) -> dict[str, Stream]:
 
 
 def stack_videos(videos: Sequence[Mapping[str, Features]]) -> dict[str, Stream]:
-    for video in videos:  # padding would hide a difference from the encoder
-        require_equal_frames({name: len(features.values) for name, features in video.items()})
-    return {name: _stack([video[name] for video in videos]) for name in videos[0]}
+    paired = all(len({len(each.values) for each in video.values()}) == 1 for video in videos)
+    return {name: _stack([video[name] for video in videos], paired) for name in videos[0]}
 
 
-def _stack(videos: Sequence[Features]) -> Stream:
+def _stack(videos: Sequence[Features], paired: bool) -> Stream:
     arrays = [{"mask": np.ones(len(video.values), bool)} | video.arrays() for video in videos]
-    return Stream(
-        **{
-            name: pad_sequence([torch.from_numpy(of_video[name]) for of_video in arrays], batch_first=True)
-            for name in arrays[0]
-        }
-    )
+    parts = {
+        name: pad_sequence([torch.from_numpy(of_video[name]) for of_video in arrays], batch_first=True)
+        for name in arrays[0]
+    }
+    if paired:
+        return Stream(**parts)
+    return UnpairedStream(**parts, lengths=torch.tensor([len(video.values) for video in videos]))
 
 
 @dataclass(frozen=True)

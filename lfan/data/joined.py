@@ -53,8 +53,14 @@ class JoinedReader:
         self.parts = {clip.store_id: [str(span.source) for span in clip.spans] for clip in sequences}
 
     def read(self, video_id: str) -> Mapping[str, Features]:
-        signs = [self.signs.read(part) for part in self.parts[video_id]]
+        signs = [_paired(self.signs.read(part)) for part in self.parts[video_id]]
         return {stream: _end_to_end([sign[stream].arrays() for sign in signs]) for stream in signs[0]}
+
+
+def _paired(sign: Mapping[str, Features]) -> dict[str, Features]:
+    """So that a sign begins at the same row of every stream."""
+    length = max(len(features.values) for features in sign.values())
+    return {stream: features.resampled(length) for stream, features in sign.items()}
 
 
 def _end_to_end(parts: Sequence[Mapping[str, np.ndarray]]) -> Features:

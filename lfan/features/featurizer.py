@@ -15,6 +15,7 @@ from lfan.features.extractors.base import Extractor, Regions
 from lfan.features.extractors.weights import RANDOM
 from lfan.features.recipe import Recipe
 from lfan.runtime.devices import mixed_precision
+from lfan.runtime.errors import LfanError
 from lfan.structures import Features
 from lfan.video.excerpts import frames_of_clips
 from lfan.video.reader import Video, VideoError
@@ -109,7 +110,7 @@ class Featurizer:
     def frame_embedder(self, streams: Iterable[str]) -> Callable[[Image], np.ndarray] | None:
         """From one frame to its features [D], by the first of `streams` that sees each frame alone."""
         for name, extractor in self.load(streams).items():
-            if len(extractor.offsets) == 1 and extractor.rows_per_pass:
+            if extractor.stream_kind == "frames" and len(extractor.offsets) == 1 and extractor.rows_per_pass:
                 return partial(self._embed, name)
         return None
 
@@ -117,8 +118,10 @@ class Featurizer:
         return self._run(name, np.zeros((1, 1)), {0.0: self._extractors[name].prepare(frame)}).values[0]
 
     def _windows(self, video: Video, streams: Iterable[str]) -> dict[str, np.ndarray]:
-        instants = self.recipe.instants(video)
-        return {name: instants[:, None] + each.offsets for name, each in self.load(streams).items()}
+        return {
+            name: self.recipe.of_stream(name).instants(video)[:, None] + extractor.offsets
+            for name, extractor in self.load(streams).items()
+        }
 
     def _build(self, name: str) -> Extractor:
         config = self.recipe.streams[name]
@@ -149,7 +152,14 @@ class Featurizer:
                 outputs.append(extractor(pixels.to(self.device)))
 
         dtype = getattr(torch, self.recipe.dtype)
-        if not isinstance(outputs[0], Regions):
-            return Features(torch.cat(outputs).to("cpu", dtype).numpy())
-        values, boxes, mask = (torch.cat(parts).cpu() for parts in zip(*outputs, strict=True))
-        return Features(values.to(dtype).numpy(), boxes.float().clamp(0, 1).numpy(), mask.numpy())
+        if isinstance(outputs[0], Regions):
+            values, boxes, mask = (torch.cat(parts).cpu() for parts in zip(*outputs, strict=True))
+            return Features(values.to(dtype).numpy(), boxes.float().clamp(0, 1).numpy(), mask.numpy())
+        values = torch.cat(outputs)
+        if values.ndim != {"frames": 2, "tokens": 3}.get(extractor.stream_kind):
+            raise LfanError(
+                f"The extractor of {name!r} gave {list(values.shape)}, but its `stream_kind` is "
+                f"{extractor.stream_kind!r}. Frames are [T, D], tokens [T, N, D], and regions a `Regions`."
+            )
+        every_token = np.ones(values.shape[:2], bool) if extractor.stream_kind == "tokens" else None
+        return Features(values.to("cpu", dtype).numpy(), mask=every_token)

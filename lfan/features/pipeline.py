@@ -138,12 +138,10 @@ def _extract_missing(
                     _fail(report, video_id, result)
                     continue
                 video, streams = result
-                span, times = (
-                    (video.start, video.start + video.duration),
-                    video.start + recipe.instants(video),
-                )
-                entry = partial(Entry, normal_id(video_id), sources[video_id], span, times)
-                buffer.add({name: entry(features) for name, features in streams.items()})
+                span = video.start, video.start + video.duration
+                entry = partial(Entry, normal_id(video_id), sources[video_id], span)
+                times = {name: video.start + recipe.of_stream(name).instants(video) for name in streams}
+                buffer.add({name: entry(times[name], features) for name, features in streams.items()})
                 report.extracted.append(video_id)
     report.fingerprints = {key: each.fingerprint for key, each in sources.items() if key not in report.failed}
     return report

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
-from lfan.config.schema import Config, chosen_from, differences, without_nulls
+from lfan.config.schema import Config, chosen_from, differences, suggest, without_nulls
 from lfan.features.extractors import EXTRACTORS
 from lfan.features.extractors.base import Extractor
 from lfan.runtime.errors import LfanError
@@ -16,11 +16,9 @@ from lfan.video.reader import Video
 ExtractorChoice = Annotated[Extractor.Config, chosen_from(EXTRACTORS)]
 
 
-class _Sampling(Config):
+class Sampling(Config):
     frames: PositiveInt = Field(default=26, le=100_000)
     fps: PositiveFloat | None = None  # sample at this rate, so that `frames` is only an upper limit
-    dtype: Literal["float16", "float32"] = "float16"
-    mixed_precision: bool = False  # run the extractors in bfloat16, where the hardware has it
 
     @model_validator(mode="after")
     def _limit_is_deliberate(self) -> Self:
@@ -34,7 +32,12 @@ class _Sampling(Config):
         return video.instants(max(1, round(min(at_rate, self.frames))))
 
 
-class StreamRecipe(_Sampling):
+class _Extraction(Sampling):
+    dtype: Literal["float16", "float32"] = "float16"
+    mixed_precision: bool = False  # run the extractors in bfloat16, where the hardware has it
+
+
+class StreamRecipe(_Extraction):
     """The part of a recipe that decides one stream."""
 
     extractor: ExtractorChoice
@@ -50,14 +53,25 @@ class StreamRecipe(_Sampling):
             )
 
 
-class Recipe(_Sampling):
+class Recipe(_Extraction):
     streams: dict[StreamName, ExtractorChoice] = Field(min_length=1)
+    # By stream, in place of `frames` and `fps`. It is no key of the extractor, which may have its own `fps`.
+    sampling: dict[StreamName, Sampling] = Field(default={}, exclude_if=lambda own: not own)
 
-    @field_validator("streams", mode="before")
+    @field_validator("streams", "sampling", mode="before")
     @classmethod
     def _drop_removed_streams(cls, streams: Any) -> Any:
         return without_nulls(streams)
 
+    @model_validator(mode="after")
+    def _samples_its_streams(self) -> Self:
+        for name, own in self.sampling.items():
+            if name not in self.streams:
+                raise ValueError(f"sampling.{name} names no stream. {suggest(name, self.streams)}")
+            if "frames" not in own.model_fields_set:
+                raise ValueError(f"sampling.{name} needs `frames`")
+        return self
+
     def of_stream(self, name: str) -> StreamRecipe:
-        shared = {key: getattr(self, key) for key in _Sampling.model_fields}
-        return StreamRecipe(**shared, extractor=self.streams[name])
+        shared = {key: getattr(self, key) for key in _Extraction.model_fields}
+        return StreamRecipe(**shared | dict(self.sampling.get(name, {})), extractor=self.streams[name])

@@ -31,7 +31,7 @@ def clip_view(
 ) -> dict[str, Any]:
     """`tokens` are those of the caption shown. Without a `video`, there are weights but no pictures."""
     attention = trace(model, features, tokens, video_id)
-    count = len(next(iter(features.values())).values)
+    count = attention.frames
     size = math.ceil(count / MOST_FRAMES)
     starts = list(range(0, count, size))
     shown = [(start + min(start + size, count) - 1) // 2 for start in starts]

@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 import torch
 
+from lfan.data.batches import stack_videos
 from lfan.models.encoders import ENCODERS
-from tests.builders import OWN_DECODERS, SHAPES, random_streams, tiny_model
+from tests.builders import OWN_DECODERS, SHAPES, random_streams, tiny_model, video_of
 
 ENCODER_VARIANTS = {
     **{name: {"encoder": {"type": name}} for name in ENCODERS.built_in},
@@ -64,6 +65,20 @@ def test_an_encoder_traces_and_serves_other_padding(variant, trace):
     graph = trace(torch.nn.Sequential(encoder), unpadded)  # an exported module reserves the name `graph`
     for streams in (unpadded, padded_streams([1, 3], shapes), padded_streams([3, 2], shapes)):
         assert_close(tensors(graph(streams)), tensors(encoder(streams)))
+
+
+@every_tracer
+@torch.no_grad()
+def test_unpaired_streams_trace_and_serve_other_lengths(trace):
+    def batch(*motions):
+        videos = [video_of(random_streams(frames=5)) for _ in motions]
+        for video, frames in zip(videos, motions, strict=True):
+            video["motion"] = video["motion"].resampled(frames)
+        return stack_videos(videos)
+
+    encoder = tiny_model({"type": "transformer"}).encoder
+    graph, streams = trace(torch.nn.Sequential(encoder), batch(3, 2)), batch(1, 3)
+    assert_close(tensors(graph(streams)), tensors(encoder(streams)))
 
 
 @every_tracer

@@ -11,7 +11,7 @@ import torch
 from lfan.models.encoders import ENCODERS
 from lfan.structures import Stream, StreamShape
 
-shapes = {"regions": StreamShape(6, regions=True)}
+shapes = {"regions": StreamShape(6, "regions")}
 streams = {"regions": Stream(torch.randn(2, 3, 4, 6), torch.ones(2, 3, 4).bool(), torch.rand(2, 3, 4, 4))}
 configs = {name: ENCODERS[name].Config(type=name, width=8, bilstm_width=4) for name in ("lfan", "gcn", "gat")}
 for name in ("lfan", "gcn"):

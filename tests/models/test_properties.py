@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pytest
 import torch
 from torch.nn import functional as F
@@ -11,9 +12,10 @@ from lfan.decoding.search import SearchConfig, beam_search
 from lfan.models.decoders.transformer import TransformerDecoder
 from lfan.models.encoders import ENCODERS
 from lfan.runtime.errors import LfanError
-from lfan.structures import Stream
+from lfan.structures import Features, Stream, StreamShape
 from tests.builders import SHAPES, START, map_streams, random_streams, random_targets, tiny_model, video_of
 
+PAIRING = ["lfan", "baseline", "gcn", "gat"]
 BASELINE = {"graph": None} | dict.fromkeys(["fusion", "bilstm", "positions", "latent", "alignment"], False)
 LITERAL = {"skips": False, "position_gain": None, "latent_edges": "gelu", "latent_residual": False}
 LITERAL |= {"latent_centring": False, "track_motion": False}
@@ -188,10 +190,49 @@ def test_a_stream_that_is_longer_than_the_others_is_refused(encoder, longer):
         tiny_model({"type": encoder}).encoder(streams)
 
 
-def test_a_longer_stream_is_refused_where_a_batchs_padding_would_hide_it():
+@pytest.mark.parametrize("longer", ["motion", "regions"])
+@pytest.mark.parametrize("encoder", PAIRING)
+def test_a_longer_stream_is_refused_where_a_batchs_padding_would_hide_it(encoder, longer):
     short, long = video_of(random_streams(frames=5)), video_of(random_streams(frames=7))
-    with pytest.raises(LfanError, match="'appearance': 5, 'motion': 7"):
-        stack_videos([long, short | {"motion": long["motion"]}])
+    streams = to_device(stack_videos([long, short | {longer: long[longer]}]), torch.device("cpu"))
+    with pytest.raises(LfanError, match=rf"'appearance': \[7, 5\].*'{longer}': \[7, 7\]"):
+        tiny_model({"type": encoder}).encode(streams)
+
+
+@pytest.mark.parametrize("encoder", [name for name in ENCODERS.built_in if name not in PAIRING])
+def test_a_shorter_streams_rows_stand_beside_the_frames_that_are_nearest_in_time(encoder):
+    model = tiny_model({"type": encoder})
+    given, repeated = [], []
+    for counts in [(2, 6, 3), (7, 3, 5), (4, 4, 4)]:
+        video = {
+            name: video_of(random_streams(frames=count))[name]
+            for name, count in zip(SHAPES, counts, strict=True)
+        }
+        video["regions"].mask[-1] = False
+        times = (np.arange(max(counts)) + 0.5) / max(counts)
+        rows = {name: (times * len(each.values) + 1e-9).astype(int) for name, each in video.items()}
+        given.append(video)
+        repeated.append(
+            {
+                name: Features(*(array[rows[name]] for array in each.arrays().values()))
+                for name, each in video.items()
+            }
+        )
+    targets = random_targets()
+    assert_close(model(stack_videos(given), targets), model(stack_videos(repeated), targets))
+
+
+@pytest.mark.parametrize("encoder", ENCODERS.built_in)
+def test_tokens_are_read_as_their_mean_in_each_frame(encoder):
+    shapes = SHAPES | {"motion": StreamShape(5, "tokens")}
+    videos = [video_of(random_streams(frames=frames, shapes=shapes)) for frames in (3, 5, 2)]
+    means = [video | {"motion": Features(video["motion"].values.mean(axis=1))} for video in videos]
+    streams, targets = stack_videos(videos), random_targets()
+    assert [stream.kind for stream in streams.values()] == ["frames", "tokens", "regions"]
+    assert_close(
+        tiny_model({"type": encoder}, shapes=shapes)(streams, targets),
+        tiny_model({"type": encoder})(stack_videos(means), targets),
+    )
 
 
 def test_stages_that_need_regions_say_so():

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from lfan.config.schema import PartConfig
 from lfan.features.extractors.weights import PRETRAINED, RANDOM, loading, local_file, read_state_dict
+from lfan.structures import StreamKind
 
 # A downloaded model brings its own recipe, so sizes are bounded to keep memory in check.
 Side = Annotated[int, Field(gt=0, le=4096)]  # in pixels
@@ -35,6 +36,7 @@ class Extractor(nn.Module):
     class Config(PartConfig):
         """Everything that decides the features. The store keeps it."""
 
+    stream_kind: StreamKind = "frames"  # one that returns `Regions` need not say so
     # When the frames for one row are taken, in seconds from its instant.
     offsets: Sequence[float] = (0.0,)
     # Rows per forward pass, which bounds memory. None passes the whole video.
@@ -72,5 +74,5 @@ class Extractor(nn.Module):
         raise NotImplementedError
 
     def forward(self, pixels: Tensor) -> Tensor | Regions:
-        """Prepared frames [T, len(offsets), 3, H, W] to features [T, D], or to regions."""
+        """Prepared frames [T, len(offsets), 3, H, W] to frames [T, D], tokens [T, N, D] or regions."""
         raise NotImplementedError

@@ -21,6 +21,7 @@ class DetrRegions(HubExtractor):
         regions: Count = 36
         short_side: Side | None = None  # None is the model's own: 800 pixels
 
+    stream_kind = "regions"
     rows_per_pass = 4
 
     def __init__(self, config: Config) -> None:

@@ -31,6 +31,8 @@ class ColourRegions(Extractor):
     Its features are that corner and its box, since a detector's features also tell where their object is.
     """
 
+    stream_kind = "regions"
+
     def __init__(self, config: Extractor.Config) -> None:
         super().__init__()
 

@@ -24,6 +24,7 @@ class RcnnRegions(Extractor):
         proposals: Count = 300
         max_overlap: Probability = 0.5  # intersection over union
 
+    stream_kind = "regions"
     rows_per_pass = 1
 
     def __init__(self, config: Config) -> None:

@@ -28,6 +28,7 @@ class TimmImage(Extractor):
         from timm.data import create_transform, resolve_model_data_config
 
         self.cells = config.cells
+        self.stream_kind = "regions" if config.cells else "frames"
         name = config.model.removeprefix("timm/")
         remedy = (
             f"Check the name, or fetch model.safetensors from https://huggingface.co/timm/{name} "

@@ -13,4 +13,5 @@ class FeatureReader(Protocol):
 
 
 def frame_count(reader: FeatureReader, video_id: str) -> int:
-    return len(next(iter(reader.read(video_id).values())).values)
+    """Of its longest stream."""
+    return max(len(features.values) for features in reader.read(video_id).values())

@@ -91,7 +91,7 @@ class PerVideoReader:
 
     def read(self, video_id: str) -> dict[str, Features]:
         length = self._length(video_id)
-        return {name: _resampled(stream.read(video_id), length) for name, stream in self.streams.items()}
+        return {name: stream.read(video_id).resampled(length) for name, stream in self.streams.items()}
 
     def _length(self, video_id: str) -> int:
         lengths = {
@@ -112,11 +112,3 @@ class PerVideoReader:
                     f"{MAX_VALUES_PER_VIDEO:,} values. Set data.feature_frames to fewer."
                 )
         return -(-length // self.stride)
-
-
-def _resampled(features: Features, length: int) -> Features:
-    """The middles of `length` equal segments. A shorter video repeats its frames."""
-    if (held := len(features.values)) == length:
-        return features
-    chosen = (2 * np.arange(length) + 1) * held // (2 * length)
-    return Features(**{name: array[chosen] for name, array in features.arrays().items()})

@@ -20,6 +20,7 @@ from lfan.video.discovery import normal_id
 
 SHARD_VERSION = 1
 TEXT_DATASETS = ("ids", "paths", "fingerprints")
+ARRAYS = {"frames": ["values"], "tokens": ["values", "mask"], "regions": ["values", "boxes", "mask"]}
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,9 @@ class Location:
 
     def read(self) -> Features:
         with _open(self.shard) as file:
-            values = file["values"][self.rows]
-            return Features(
-                values, *(file[name][self.rows] for name in ("boxes", "mask") if values.ndim == 3)
-            )
+            # Shards of format 1 stores name no kind.
+            kind = file.attrs.get("kind", b"regions" if file["values"].ndim == 3 else b"frames").decode()
+            return Features(**{name: file[name][self.rows] for name in ARRAYS[kind]})
 
     def entry(self, video_id: str) -> Entry:
         with _open(self.shard) as file:
@@ -62,6 +62,7 @@ def write_shard(path: Path, entries: Sequence[Entry]) -> None:
     image = io.BytesIO()
     with h5py.File(image, "w") as file:
         file.attrs["format_version"] = SHARD_VERSION
+        file.attrs["kind"] = np.bytes_(entries[0].features.kind)  # of fixed length, so in no heap
         file["ids"] = np.array([entry.video_id for entry in entries], text)
         file["paths"] = np.array([source.path.encode(errors="backslashreplace") for source in sources], text)
         file["fingerprints"] = np.array([source.fingerprint for source in sources], text)

@@ -1,13 +1,15 @@
 """What an encoder is."""
 
+from typing import ClassVar
+
 import torch
 from torch import nn
 
 from lfan.config.schema import PartConfig
-from lfan.structures import Encoded, EncodedWidths, Memory, Stream, Streams, Tracks
+from lfan.structures import Encoded, EncodedWidths, Memory, Stream, Streams, Tracks, UnpairedStream
 
 # So that `torch.export` accepts what an encoder takes and gives. `lfan.structures` must not import torch.
-for structure in (Stream, Memory, Tracks, Encoded):
+for structure in (Stream, UnpairedStream, Memory, Tracks, Encoded):
     torch.export.register_dataclass(structure, serialized_type_name=f"lfan.parts.{structure.__name__}")
 
 
@@ -18,6 +20,8 @@ class Encoder(nn.Module):
         pass
 
     widths: EncodedWidths
+    reads_tokens: ClassVar = False
+    pairs_frames: ClassVar = True  # so all streams must be sampled at the same times
 
     def forward(self, streams: Streams) -> Encoded:
         raise NotImplementedError

@@ -7,12 +7,12 @@ from torch import nn
 
 from lfan.config.schema import Probability
 from lfan.models.encoders.base import Encoder
-from lfan.models.encoders.sequences import FrameProjection, one_sequence, one_sequence_widths
+from lfan.models.encoders.sequences import FrameProjection, SequenceEncoder, one_sequence, one_sequence_widths
 from lfan.models.layers.masking import masked_mean
 from lfan.structures import Encoded, Memory, Streams, StreamShape
 
 
-class MeanPoolEncoder(Encoder):
+class MeanPoolEncoder(SequenceEncoder):
     class Config(Encoder.Config):
         width: PositiveInt = 512
         dropout: Probability = 0.3

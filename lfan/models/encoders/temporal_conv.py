@@ -8,14 +8,14 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from lfan.models.encoders.base import Encoder
-from lfan.models.encoders.sequences import FrameProjection, one_sequence, one_sequence_widths
+from lfan.models.encoders.sequences import FrameProjection, SequenceEncoder, one_sequence, one_sequence_widths
 from lfan.models.layers.masking import MaskedBatchNorm, zero_padding
 from lfan.models.layers.positions import sinusoidal_positions
 from lfan.models.layers.transformer import EncoderBlock, TransformerConfig
 from lfan.structures import Encoded, Memory, Streams, StreamShape
 
 
-class TemporalConvEncoder(Encoder):
+class TemporalConvEncoder(SequenceEncoder):
     """`Encoded.frames` is taken before the convolutions, so each of its rows depends on one frame.
 
     SignCL trains the distances between those rows. They are not normalised, which would limit the distances.

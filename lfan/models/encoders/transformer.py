@@ -6,7 +6,7 @@ from pydantic import PositiveInt
 from torch import nn
 
 from lfan.models.encoders.base import Encoder
-from lfan.models.encoders.sequences import FrameProjection, one_sequence, one_sequence_widths
+from lfan.models.encoders.sequences import FrameProjection, SequenceEncoder, one_sequence, one_sequence_widths
 from lfan.models.layers.transformer import EncoderBlock, LearntPositions, TransformerConfig
 from lfan.structures import Encoded, Memory, Streams, StreamShape
 
@@ -29,7 +29,7 @@ class FrameEmbedding(nn.Module):
         return Memory(self.output(self.positions(frames.values)), frames.mask)
 
 
-class TransformerEncoder(Encoder):
+class TransformerEncoder(SequenceEncoder):
     class Config(FrameEmbedding.Config):
         layers: PositiveInt = 1
 

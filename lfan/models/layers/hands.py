@@ -27,7 +27,7 @@ class HandShapes(nn.Module):
     def __init__(self, config: HandsConfig, streams: Mapping[str, StreamShape]) -> None:
         super().__init__()
         self.stream, self.jitter = config.stream, config.jitter
-        if streams.get(self.stream) != StreamShape(WIDTH, regions=False):
+        if streams.get(self.stream) != StreamShape(WIDTH, "frames"):
             raise LfanError(
                 f"model.inputs.hands.stream is {self.stream!r}, which must hold {WIDTH} values a frame: "
                 f"{HANDS} hands of {POINTS} points. The streams are {dict(streams)}."

@@ -1,6 +1,7 @@
 """LFAN's stages in order. Each can be switched off; with all off, this is the paper's Baseline."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Annotated
 
 import torch
@@ -30,8 +31,8 @@ GraphChoice = Annotated[PartConfig | None, chosen_from(GRAPHS, "dyreg")]
 class LfanEncoder(Encoder):
     """Gives one memory for each frame stream, and tracks of the regions.
 
-    Regions that neither fusion nor alignment would read, or that are the only stream, are averaged
-    within each frame to make a frame stream.
+    Tokens are averaged within each frame to make a frame stream. So are regions that neither fusion nor
+    alignment would read, or that are the only stream.
     """
 
     class Config(Encoder.Config):
@@ -53,6 +54,8 @@ class LfanEncoder(Encoder):
         latent_residual: bool = True
         latent_centring: bool = True
         track_motion: bool = True  # alignment tells a region how it moves
+
+    reads_tokens = True
 
     def __init__(self, config: Config, streams: Mapping[str, StreamShape]) -> None:
         super().__init__()
@@ -113,7 +116,10 @@ class LfanEncoder(Encoder):
         if boxes is not None:
             values, mask, boxes = (part[:, :, : self.config.max_regions] for part in (values, mask, boxes))
             boxes = zero_padding(boxes, mask)
-        return Stream(layer(zero_padding(in_product_dtype(values), mask)), mask, boxes)
+        elif stream.kind == "tokens":
+            values, mask = masked_mean(values, mask), mask.any(dim=2)
+        values = layer(zero_padding(in_product_dtype(values), mask))
+        return replace(stream, values=values, mask=mask, boxes=boxes)
 
 
 class _Branch(nn.Module):
@@ -162,7 +168,8 @@ class _Branch(nn.Module):
         nodes = self.latent(memory.values, mask)
         if not self.config.skips:
             return frames, nodes
-        return frames, Memory(torch.cat([nodes.values, memory.values], 1), torch.cat([nodes.mask, mask], 1))
+        values = torch.cat([nodes.values, memory.values], dim=1)
+        return frames, Memory(values, torch.cat([nodes.mask, mask], dim=1), ends_with_frames=True)
 
 
 def _region_stream(config: LfanEncoder.Config, streams: Mapping[str, StreamShape]) -> str | None:

@@ -7,8 +7,7 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from lfan.models.encoders.base import Encoder
-from lfan.models.encoders.sequences import one_sequence, one_sequence_widths
+from lfan.models.encoders.sequences import SequenceEncoder, one_sequence, one_sequence_widths
 from lfan.models.encoders.st2.mixers import MIXERS, DbmMixer, VimMixer
 from lfan.models.encoders.transformer import FrameEmbedding
 from lfan.models.layers.transformer import EncoderBlock
@@ -18,7 +17,7 @@ from lfan.structures import Encoded, Memory, Streams, StreamShape
 Join = Literal["interleave", "concatenate"]
 
 
-class St2Encoder(Encoder):
+class St2Encoder(SequenceEncoder):
     class Config(FrameEmbedding.Config):
         mixer: Literal["vim", "dbm"] | None = "vim"  # None leaves SH-ST's Transformer alone
         expansion: PositiveInt | None = None  # the scan's width over `width`; None is 2 for ViM, 1 for DBM
