@@ -5,7 +5,7 @@ import torch
 from lfan.decoding.search import SearchConfig
 from lfan.inference.attention import trace
 from lfan.reports.view import clip_view
-from tests.builders import END, START, random_streams, tiny_model, video_of
+from tests.builders import END, START, build_network, random_streams, tiny_model, tiny_model_config, video_of
 
 FRAMES = 3  # as many as the tiny LFAN has latent nodes
 
@@ -13,7 +13,7 @@ FRAMES = 3  # as many as the tiny LFAN has latent nodes
 @pytest.mark.parametrize("decoder", ["recurrent", "transformer"])
 def test_the_weights_are_those_that_the_beam_had_when_it_wrote_the_caption(decoder, monkeypatch):
     model = tiny_model({"latent": False}, {"type": decoder})
-    model.decoder.seed_prior(torch.zeros(len(model.tokenizer)).index_fill(0, torch.tensor(END), -9))
+    model.decoder.seed_prior(torch.zeros(len(model.vocabulary)).index_fill(0, torch.tensor(END), -9))
     video = video_of(random_streams(1))
     step, reorder = model.decoder.step, model.decoder.reorder
     prefixes, seen, moves = [()] * 4, {}, []
@@ -93,7 +93,7 @@ def test_untrained_moving_regions_lie_on_their_grid():
     ],
 )
 def test_retrieval_is_not_passed_off_as_looking(changes, note, on_frames):
-    model = tiny_model({"type": "transformer"}, entries="abc", **changes)
+    model = build_network(tiny_model_config({"type": "transformer"}) | changes, entries="abc")
     view = clip_view(model, video_of(random_streams(1, frames=2)), [5, 6], None, video_id="b")
     assert list(view["onFrames"]) == on_frames
     assert note in view["notes"][0] if note else list(view["onOthers"]) == ["retrieved"]
