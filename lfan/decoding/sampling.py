@@ -37,15 +37,12 @@ def sample(decoder: Decoder, encoded: Encoded, config: SearchConfig, draws: Tens
     return Hypotheses(tokens, log_probability / (tokens != ids.pad).sum(dim=-1) ** config.length_penalty)
 
 
-def surprise_of_samples(
-    logits: Tensor, tokens: Tensor, config: SearchConfig, special_ids: SpecialIds
-) -> Tensor:
+def surprise_of_samples(logits: Tensor, tokens: Tensor, config: SearchConfig, ids: SpecialIds) -> Tensor:
     """Minus the log-probability with which `sample` draws each of `tokens[tokens != pad]`, given its logits.
 
     Tokens that `sample` cannot draw are left out of the softmax. Otherwise the policy gradient would be
     biased, and would move probability onto them.
     """
-    ids = special_ids
     places = (tokens != ids.pad).nonzero()[:, -1]
     barred = torch.zeros_like(logits, dtype=torch.bool)
     barred[:, [ids.pad, ids.start, ids.unknown]] = True

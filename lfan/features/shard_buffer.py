@@ -15,7 +15,7 @@ SHARD_BYTES = 256 * 2**20
 
 
 class ShardBuffer:
-    """Closing it writes what is left. The extractors' `weights` digests and `precisions` are by stream."""
+    """`close` writes what waits. The extractors' `weights` digests and `precisions` are by stream."""
 
     def __init__(
         self, store: Store, recipe: Recipe, weights: Mapping[str, str], precisions: Mapping[str, str]
@@ -28,9 +28,9 @@ class ShardBuffer:
             self.entries[name].append(entry)
             self.bytes += entry.features.values.nbytes
         if self.bytes > SHARD_BYTES or time.monotonic() - self.opened > SHARD_SECONDS:
-            self.flush()
+            self.close()
 
-    def flush(self) -> None:
+    def close(self) -> None:
         waiting = self.entries
         self._reset()
         for name, entries in waiting.items():
@@ -40,8 +40,6 @@ class ShardBuffer:
             self.store.record(name, self.weights.get(name), self.precisions.get(name))
             self.require_alike(self.store, name)
             self.store.add(name, entries)
-
-    close = flush
 
     def require_alike(self, store: Store, name: str) -> None:
         """Refuse to put these features beside those of the same stream in `store`."""

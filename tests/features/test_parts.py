@@ -7,7 +7,7 @@ import weakref
 import numpy as np
 import pytest
 
-from lfan.features.extractors.difference import FrameDifference
+from lfan.features.extractors.pixels import FrameDifference
 from lfan.features.pipeline import fill_store, fingerprint_videos, open_reader
 from lfan.features.recipe import Recipe
 from lfan.features.store.folder import Store

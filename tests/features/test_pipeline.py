@@ -9,7 +9,7 @@ from PIL import Image
 
 import lfan
 from lfan.features import pipeline, reading, shard_buffer
-from lfan.features.extractors.difference import FrameDifference
+from lfan.features.extractors.pixels import FrameDifference
 from lfan.features.recipe import Recipe
 from lfan.features.store.folder import Store, StoreReader
 from lfan.runtime.errors import LfanError

@@ -8,11 +8,11 @@ EXTRACTORS = PartTable(
     Extractor,
     {
         "timm": "lfan.features.extractors.timm_image:TimmImage",
-        "transformers": "lfan.features.extractors.transformers_image:TransformersImage",
+        "transformers": "lfan.features.extractors.hub:TransformersImage",
         "xclip": "lfan.features.extractors.xclip:XClip",
         "siglip": "lfan.features.extractors.siglip:Siglip",
         "i3d": "lfan.features.extractors.i3d:I3DMotion",
-        "difference": "lfan.features.extractors.difference:FrameDifference",
+        "difference": "lfan.features.extractors.pixels:FrameDifference",
         "thumbnail": "lfan.features.extractors.pixels:Thumbnail",
         "colour_regions": "lfan.features.extractors.pixels:ColourRegions",
         "faster_rcnn": "lfan.features.extractors.torchvision_rcnn:TorchvisionRegions",

@@ -1,4 +1,4 @@
-"""Models and their preprocessing from transformers."""
+"""Models and their preprocessing from transformers: CLIP, DINOv2, ViT, ResNet and the like."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,7 +17,7 @@ from lfan.features.extractors.hub_files import (
     loading_from_hub,
 )
 from lfan.features.extractors.weights import RANDOM, HubModel
-from lfan.runtime.errors import some_of
+from lfan.runtime.errors import LfanError, some_of
 from lfan.runtime.quiet import quiet_transformers
 
 # A model's config can name code in two ways: as its own classes, and as a Hub kernel for its attention.
@@ -63,6 +63,21 @@ class HubExtractor(Extractor):
     def prepare(self, frame: Image, **settings: Any) -> Tensor:
         pixels = self.processor(frame, return_tensors="pt", **settings)["pixel_values"]
         return pixels.reshape(pixels.shape[-3:])
+
+
+class TransformersImage(HubExtractor):
+    """The image embedding of an image-text model; else the pooled output; else the first token."""
+
+    def __init__(self, config: HubExtractor.Config) -> None:
+        super().__init__(config)
+        if self.model.config.model_type == "xclip":
+            raise LfanError(f"{config.model} reads groups of frames. Set its stream's `type` to xclip.")
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        encode = getattr(self.model, "get_image_features", self.model)
+        output = encode(pixel_values=pixels[:, 0])
+        pooled = getattr(output, "pooler_output", None)
+        return output.last_hidden_state[:, 0] if pooled is None else pooled.flatten(1)
 
 
 @contextmanager

@@ -1,8 +1,9 @@
-"""Appearance and regions without weights, for constructed clips of flat colours on a dark ground."""
+"""Appearance, motion and regions without weights. The regions are for flat colours on a dark ground."""
 
 import numpy as np
 import torch
 from PIL.Image import Image, Resampling
+from pydantic import PositiveFloat
 from torch import Tensor
 
 from lfan.features.extractors.base import Extractor, Regions, Side
@@ -23,6 +24,21 @@ class Thumbnail(Extractor):
 
     def forward(self, pixels: Tensor) -> Tensor:
         return pixels.flatten(1)
+
+
+class FrameDifference(Thumbnail):
+    """A row is the later thumbnail minus the earlier one, in grey: size × size values."""
+
+    class Config(Thumbnail.Config):
+        size: Side = 12
+        seconds: PositiveFloat = 0.4  # between the two frames
+
+    def __init__(self, config: Config) -> None:
+        super().__init__(config)
+        self.offsets = (-config.seconds / 2, config.seconds / 2)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return (pixels[:, 1] - pixels[:, 0]).mean(dim=1).flatten(1)
 
 
 class ColourRegions(Extractor):

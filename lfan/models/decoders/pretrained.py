@@ -182,8 +182,6 @@ def _load(config: PretrainedDecoder.Config) -> tuple[Any, str | None, list[str]]
     import transformers
     from huggingface_hub import hf_hub_download
 
-    if torch.get_default_device().type == "meta":
-        raise RuntimeError("a pretrained decoder has its publisher's size")
     commit = None
     with quiet_transformers():
         try:
