@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import lfan
+from lfan.kinds import KINDS
 
 PACKAGE = Path(lfan.__file__).parent
 # Each may import those before it.
@@ -77,6 +78,13 @@ def test_the_starter_captions_without_the_parts_that_it_does_not_use(drawn):
     assert not [
         name for name in imported if name.startswith(("torch_geometric", "lfan.models.encoders.lfan"))
     ]
+
+
+def test_only_its_own_files_name_a_kind_of_model():
+    shared = [PACKAGE / "kinds/__init__.py", PACKAGE / "checkpoint/upgrade.py"]
+    for kind in KINDS.built_in:
+        naming = {path for path in PACKAGE.rglob("*.py") if kind in path.read_text(encoding="utf-8").lower()}
+        assert [it for it in naming - {*shared} if f"/kinds/{kind}" not in it.as_posix()] == []
 
 
 def test_models_import_nothing_of_data_or_files():

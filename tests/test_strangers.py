@@ -133,8 +133,8 @@ def test_a_runs_config_cannot_put_a_store_elsewhere(run, trained, tmp_path):
     run.config.write_text(yaml.safe_dump(config))
     assert lfan.evaluate(run.path, meteor=False) == trained.test
     assert [path.name for path in tmp_path.iterdir()] == ["run"]
-    lfan.evaluate(run.path, overrides=[f"data.store={tmp_path / 'elsewhere'}"], meteor=False)
-    assert (tmp_path / "elsewhere/store.json").exists()
+    lfan.evaluate(run.path, overrides=[f"data.store={tmp_path / 'named'}"], meteor=False)
+    assert (tmp_path / "named/store.json").exists()
 
 
 @pytest.mark.parametrize("name", ["..", "../up", "/top", "a\n"])

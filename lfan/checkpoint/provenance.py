@@ -2,8 +2,10 @@
 
 import json
 import logging
+from dataclasses import replace
 from pathlib import Path
 
+from lfan.checkpoint.finding import STARTERS
 from lfan.checkpoint.model_folder import MODEL_FOLDER, TRAINED_ON, Checkpoint, folder_of
 from lfan.checkpoint.run_folder import Run
 from lfan.data.leaks import Identity
@@ -31,9 +33,15 @@ def trained_on(path: Path, by_name: bool = True) -> list[Identity]:
 
 
 def recorded_manifest(run: Run) -> Manifest:
-    """Format version 1 kept only ids, though its store may know more."""
-    if run.videos.exists():
-        return run.manifest()
+    """Before format version 4, a run could not know a starter's clips."""
+    manifest = run.manifest() if run.videos.exists() else _from_ids(run)
+    if not manifest.splits and (start := (run.settings().get("start_from") or {}).get("run")) in STARTERS:
+        return replace(manifest, trained_on=[*manifest.trained_on, *trained_on(STARTERS[start])])
+    return manifest
+
+
+def _from_ids(run: Run) -> Manifest:
+    """Format version 1 kept only those, though its store may know more."""
     settings, fingerprints = run.settings(), {}
     data, ids = settings["data"], [] if settings["caption_corpus"]["text_only"] else run.membership()["train"]
     if settings["recipe"] and not (data["drawn"] or data["features"]):

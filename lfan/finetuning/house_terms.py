@@ -3,6 +3,7 @@
 Such a word takes over the old one's token, and with it all that the model knows of its meaning and use.
 """
 
+import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
@@ -33,7 +34,8 @@ def find_house_terms(
     network: Network, config: TextConfig, clips: Sequence[Clip], reader: FeatureReader
 ) -> dict[str, str]:
     """By the model's word, the user's."""
-    vocabulary, limit = network.vocabulary, config.max_tokens
+    vocabulary = network.vocabulary
+    limit = min(config.max_tokens, getattr(network.config.decoder, "max_positions", sys.maxsize) - 1)
     used = {word for clip in clips for caption in clip.captions for word in config.split(caption)}
     unused = torch.tensor([token in vocabulary.ids and token not in used for token in vocabulary.tokens])
     sample = [

@@ -7,6 +7,7 @@ from lfan.checkpoint.model_folder import Checkpoint
 from lfan.config.loading import with_overrides
 from lfan.data.clips import Clip
 from lfan.text.splitting import Splitter, style_of
+from lfan.training.lessons import MANY_CUT
 
 FOLDS, FEW_CLIPS = 3, 500  # more clips than that can spare some for validation
 CAPTIONS_PER_CLIP = 8
@@ -22,9 +23,14 @@ def settings_for(
     model, text = description["model"], donor.vocabulary.splitter.plain()
     if text["tokens"] in ("word", "written"):
         text |= style_of(captions) | {"verbatim": False}
-    longest = max(map(len, map(Splitter(**text).split, captions)))
-    longest = max(longest, donor.description.search.max_tokens)
-    longest = min(longest, model["decoder"].get("max_positions", longest + 1) - 1)
+    split = Splitter(**text).split
+    lengths = [[len(split(each)) for each in clip.captions] for clip in clips]
+    longest, decoder = max(*map(max, lengths), donor.description.search.max_tokens), model["decoder"]
+    if longest >= (positions := decoder.get("max_positions", longest + 1)):
+        # Further positions start untrained, so they are added only if many clips need them.
+        if sum(min(each) >= positions for each in lengths) > MANY_CUT * len(clips):
+            decoder["max_positions"] = max(map(min, lengths)) + 1
+        longest = decoder["max_positions"] - 1
 
     lessons = sum(min(len(clip.captions), CAPTIONS_PER_CLIP) for clip in clips)
     training: dict[str, Any] = {

@@ -69,6 +69,11 @@ class Network(nn.Module):
             return False
 
         @property
+        def encodes_frames(self) -> bool:
+            """Whether the encoder reads the video's own frames."""
+            return True
+
+        @property
         def reranks(self) -> bool:
             """Whether it writes `retrieved_agreement`."""
             return False
@@ -97,7 +102,7 @@ class Network(nn.Module):
         super().__init__()
         self.config, self.settings, self.streams = config, config.settings, streams
         self.vocabulary, self.rarity, self.corpus = vocabulary, rarity, corpus
-        self.attends_to_frames = config.decoder is not None
+        self.attends_to_frames = config.decoder is not None and self.settings.encodes_frames
         self.build()
 
     def build(self) -> None:

@@ -43,6 +43,10 @@ class RetrievingNetwork(Network):
             return bool(self.bridge)
 
         @property
+        def encodes_frames(self) -> bool:
+            return not self.bridge
+
+        @property
         def reranks(self) -> bool:
             return bool(self.neighbours)
 
@@ -64,7 +68,7 @@ class RetrievingNetwork(Network):
             memory = _RetrievedMemory(shape.width, settings.width) if settings.neighbours else None
             added = {RETRIEVED: settings.width} if memory else {}
             self.build_decoder(replace(widths, memories=widths.memories | added))
-            self.retrieved, self.attends_to_frames = memory, not settings.bridge
+            self.retrieved = memory
         self.retrieval = Index(settings, shape.width, self.corpus)
 
     def fit(self, material: Material) -> None:

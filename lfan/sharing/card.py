@@ -44,13 +44,22 @@ def model_card(run: Run, model: Checkpoint, repo: str) -> str:
         f"One run, with {chosen}. Times 100, by {scorer}.",
         *(["## Recipe", _yaml_block(description["recipe"])] if description["recipe"] else []),
         "## Settings",
-        _yaml_block(settings),
+        _yaml_block(_without_folders(settings)),
     ]
     return "\n\n".join(sections) + "\n"
 
 
 def file_name(path: str) -> str:
     return PureWindowsPath(path).name  # it splits at both / and \
+
+
+def _without_folders(value: Any) -> Any:
+    """A plug-in's settings may name files too."""
+    if isinstance(value, dict):
+        return {key: _without_folders(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_without_folders, value))
+    return file_name(value) if isinstance(value, str) and PureWindowsPath(value).root else value
 
 
 def _file_names(files: Any) -> Iterator[str]:

@@ -124,5 +124,6 @@ def _without_paths(model: Checkpoint) -> Checkpoint:
 def _texts(values: Any, key: str = "") -> Iterator[tuple[str, str]]:
     if isinstance(values, str):
         yield key.removeprefix("."), values
+    values = dict(enumerate(values)) if isinstance(values, list) else values
     for name, value in values.items() if isinstance(values, dict) else ():
         yield from _texts(value, f"{key}.{name}")

@@ -12,6 +12,7 @@ from lfan.checkpoint.description import Description
 from lfan.checkpoint.model_folder import Checkpoint
 from lfan.data.clips import Clip
 from lfan.data.manifest import Dataset
+from lfan.data.plan import DataPlan
 from lfan.kinds import Network
 from lfan.kinds.corpus import CaptionCorpus
 from lfan.kinds.corpus.entries import embed_groups
@@ -57,8 +58,6 @@ def initialise(model: Beginning, experiment: Experiment, dataset: Dataset, root:
     """Give a random model all that comes from the data, the word vectors and `start_from`."""
     network, text, start = model.network, experiment.text, experiment.start_from
     material = _material(network, experiment, dataset)
-    if model.learner:  # first, since it refuses captions that don't fit
-        prior = log_frequencies(lesson_clips(experiment, dataset), network.vocabulary, text.max_tokens)
     if start and start.adapt:
         network.inputs.fit(material.sample())
         inherit(network, Checkpoint.read(start.folder))
@@ -67,7 +66,8 @@ def initialise(model: Beginning, experiment: Experiment, dataset: Dataset, root:
     network.fit(material)
     if not model.learner:
         return
-    network.decoder.seed_prior(prior)
+    lessons = lesson_clips(experiment, dataset)
+    network.decoder.seed_prior(log_frequencies(lessons, network.vocabulary, text.max_tokens))
     network.inputs.fit(material.sample())
     if text.word_vectors:
         path, width = locate_word_vectors(text.word_vectors, root), network.decoder.embedding.embedding_dim
@@ -76,7 +76,7 @@ def initialise(model: Beginning, experiment: Experiment, dataset: Dataset, root:
         copy_parts(start, model.checkpoint, model.learner)
 
 
-def lesson_clips(experiment: Experiment, dataset: Dataset) -> list[Clip]:
+def lesson_clips(experiment: Experiment, dataset: Dataset | DataPlan) -> list[Clip]:
     return dataset.entries if experiment.caption_corpus.text_only else dataset.splits["train"]
 
 

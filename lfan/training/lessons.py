@@ -52,15 +52,18 @@ def make_lessons(clips: Sequence[Clip], text: TextConfig, task: Task) -> list[Le
 
 def log_frequencies(clips: Sequence[Clip], tokenizer: Vocabulary, max_tokens: int) -> torch.Tensor:
     """Of each token [V] in the captions, with add-one smoothing. A new model starts from these."""
-    videos = [_whole(clip.captions, tokenizer) for clip in clips]
-    _require_room([[len(caption) - 1 for caption in video] for video in videos], max_tokens)
-    tokens = [token for video in videos for caption in video for token in caption[: max_tokens + 1]]
+    captions = [each for clip in clips for each in _whole(clip.captions, tokenizer)]
+    tokens = [token for caption in captions for token in caption[: max_tokens + 1]]
     counts = 1 + torch.tensor(tokens).bincount(minlength=len(tokenizer.tokens))
     return (counts / counts.sum()).log()
 
 
-def _require_room(lengths: Sequence[Sequence[int]], max_tokens: int) -> None:
-    """`lengths` are those of each clip's captions. The search would cut what many long ones teach."""
+def require_room(clips: Sequence[Clip], text: TextConfig) -> None:
+    """The search would cut what many long captions teach."""
+    lengths, max_tokens = (
+        [[len(text.split(each)) for each in clip.captions] for clip in clips],
+        text.max_tokens,
+    )
     every = [length for of_clip in lengths for length in of_clip]
     if (unfinished := sum(min(of_clip) > max_tokens for of_clip in lengths)) > MANY_CUT * len(lengths):
         raise LfanError(

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from lfan.checkpoint.model_folder import Checkpoint
+from lfan.checkpoint.provenance import recorded_manifest
 from lfan.checkpoint.run_folder import Run
 from lfan.config.loading import Settings
 from lfan.config.paths import data_root
@@ -25,8 +26,8 @@ from lfan.training.experiment import Experiment
 from lfan.training.fitting import fit
 from lfan.training.folds import cross_validate
 from lfan.training.initial import initialise, random_model
-from lfan.training.preparation import check_features, check_sources, plan_data
-from lfan.training.resuming import bind_data, holding, with_earlier_revision
+from lfan.training.preparation import check_features, check_sources, plan_data, require_present_weights
+from lfan.training.resuming import bind_data, holding, require_same_sources, with_earlier_revision
 from lfan.training.trackers import require_trackers
 
 SCORED_SPLITS = ("validation", "test")
@@ -64,10 +65,14 @@ def train_experiment(experiment: Experiment, run: Run, meteor: bool) -> Training
     require_trackers(experiment.training.trackers)
     with holding(run, experiment, root):
         fresh = not run.state.exists()
-        plan = plan_data(experiment, root, run.path, None if fresh else run.manifest())
+        plan = plan_data(
+            experiment, root, run.path, None if fresh or not run.videos.exists() else recorded_manifest(run)
+        )
         if fresh:
             check_sources(experiment, plan, root)
         dataset = learnt = plan.extract(experiment.device)
+        if fresh and experiment.recipe:
+            require_present_weights(dataset, experiment.recipe)
         check_features(dataset, experiment.model)
         processes.on_main(lambda: bind_data(run, experiment, root, plan, dataset))
 
@@ -110,7 +115,7 @@ def _score_best(experiment: Experiment, dataset: Dataset, run: Run, meteor: bool
             now.scores.update({key: earlier.get(key) for key, it in now.scores.items() if it is None})
 
     others = processes.on_main(lambda: baseline_captions(dataset, scoring, experiment.training.folds))
-    others |= _of_the_start(experiment, dataset)
+    others |= _of_the_start(experiment, dataset, run)
     baselines = {
         name: {split: scored(each, dataset, split, scoring, meteor=False).scores for split in SCORED_SPLITS}
         for name, each in others.items()
@@ -138,14 +143,15 @@ def _captions_by(
     return predict(network, clips, dataset.reader, search, experiment.training.evaluation_batch, by_id)
 
 
-def _of_the_start(experiment: Experiment, dataset: Dataset) -> dict[str, Captions]:
+def _of_the_start(experiment: Experiment, dataset: Dataset, run: Run) -> dict[str, Captions]:
     """With its own search. A start that gave only an encoder is no captioner of these clips."""
     if not (start := experiment.start_from) or not {"encoder", "decoder"} <= set(start.parts):
         return {}
     try:
+        require_same_sources(run, experiment, data_root(), ["start_digest"])
         model = Checkpoint.read(start.folder)
-    except LfanError as error:  # a run may be resumed without it
-        log.warning("The model that this run started from is left out of the baselines. %s", error)
+    except LfanError:  # a run may go on after its start has gone or changed
+        log.warning("The run's start is left out of the baselines: it has changed, or is gone.")
         return {}
     validated = dataset.pooled() if experiment.training.folds else dataset.splits["validation"]
     clips = [*validated, *dataset.splits["test"]]

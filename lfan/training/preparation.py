@@ -8,6 +8,8 @@ from lfan.checkpoint.provenance import trained_on
 from lfan.data.leaks import Identity, find_leaks, identify
 from lfan.data.manifest import Dataset, Manifest, describe_leaks
 from lfan.data.plan import DataPlan, Recorded
+from lfan.features.digests import weights_digests
+from lfan.features.recipe import Recipe
 from lfan.features.store.features import frame_count
 from lfan.kinds.config import ModelConfig
 from lfan.kinds.corpus.entries import read_entries
@@ -15,7 +17,8 @@ from lfan.runtime.errors import LfanError, some_of
 from lfan.runtime.progress import track
 from lfan.text.word_vectors import locate_word_vectors
 from lfan.training.experiment import Experiment
-from lfan.training.initial import random_model
+from lfan.training.initial import lesson_clips, random_model
+from lfan.training.lessons import require_room
 from lfan.training.start_from import copy_parts
 
 log = logging.getLogger(__name__)
@@ -45,7 +48,9 @@ def plan_data(experiment: Experiment, root: Path, folder: Path, resumed: Manifes
 
 
 def check_sources(experiment: Experiment, plan: DataPlan, root: Path) -> None:
-    """Whether the word vectors exist and `start_from` fits. That takes the features of only one video."""
+    """For a new run: whether its captions, word vectors and start will do. That extracts only one video."""
+    if experiment.model.decoder:
+        require_room(lesson_clips(experiment, plan), experiment.text)
     if experiment.text.word_vectors:
         locate_word_vectors(experiment.text.word_vectors, root)
     if not (start := experiment.start_from):
@@ -61,7 +66,7 @@ def check_sources(experiment: Experiment, plan: DataPlan, root: Path) -> None:
 
 def check_features(dataset: Dataset, model: ModelConfig) -> None:
     """Read the held-out clips once. A broken or overlong one would otherwise fail only after training."""
-    max_frames = getattr(model.encoder, "max_frames", None)
+    max_frames = getattr(model.encoder, "max_frames", None) if model.settings.encodes_frames else None
     clips = [it for split, clips in dataset.splits.items() if max_frames or split != "train" for it in clips]
     frames, longest = max(
         (frame_count(dataset.reader, clip.store_id), clip.video_id)
@@ -69,6 +74,16 @@ def check_features(dataset: Dataset, model: ModelConfig) -> None:
     )
     if max_frames and frames > max_frames:
         raise LfanError(f"model.encoder.max_frames is {max_frames}, but {longest!r} has {frames}. Raise it.")
+
+
+def require_present_weights(dataset: Dataset, recipe: Recipe) -> None:
+    """A new model of features from other weights than the recipe's could caption no video."""
+    for stream, digest in weights_digests(recipe, dataset.weights).items():
+        if digest != dataset.weights[stream]:
+            raise LfanError(
+                f"The store's {stream!r} features were extracted with other weights than the recipe names "
+                "now. Restore those weights, or choose another data.store."
+            )
 
 
 def _to_be_learnt(experiment: Experiment, plan: DataPlan, splits: list[str]) -> list[Identity]:

@@ -2,7 +2,7 @@
 
 import hashlib
 import platform
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from importlib.metadata import version
 from inspect import isfunction
@@ -74,10 +74,12 @@ def bind_data(run: Run, experiment: Experiment, data_root: Path, plan: DataPlan,
     _write_config(run, experiment)
 
 
-def require_same_sources(run: Run, experiment: Experiment, data_root: Path) -> None:
+def require_same_sources(
+    run: Run, experiment: Experiment, data_root: Path, keys: Collection[str] = SOURCES
+) -> None:
     header = run.header()
     for key, now in _source_digests(experiment, data_root).items():
-        if header.get(key, now) != now:
+        if key in keys and header.get(key, now) != now:
             raise LfanError(
                 f"The {SOURCES[key]} have changed since {run.path} was started with them. Restore them to "
                 "go on with it. To train with the new ones, delete that folder or choose another --out."
@@ -118,14 +120,22 @@ def _write_config(run: Run, experiment: Experiment) -> None:
 
 
 def _require_resumable(run: Run, experiment: Experiment, data_root: Path) -> None:
-    if changes := forbidden_changes(Experiment.of_run(run), experiment, "resume"):
+    earlier = Experiment.of_run(run)
+    if changes := forbidden_changes(earlier, experiment, "resume"):
         raise LfanError(
             f"{run.path} was started with another config: {'; '.join(changes.values())}. "
             "Undo the change to resume, or choose another --out."
         )
     if experiment.training.epochs < (finished := len(run.epochs())):
         raise LfanError(f"{run.path} has {finished} epochs. Raise training.epochs, or choose another --out.")
-    require_same_sources(run, experiment, data_root)
+    # The start and the word vectors were read only once, so training can go on without them. But old scores
+    # must not pass for those of new ones, and an adapted model is built anew from its start.
+    then, now = earlier.training, experiment.training
+    goes_on = not run.metrics.exists() or (then.epochs, then.patience) != (now.epochs, now.patience)
+    is_adapted = experiment.start_from and experiment.start_from.adapt
+    require_same_sources(
+        run, experiment, data_root, ["plugins_digest"] if goes_on and not is_adapted else SOURCES
+    )
 
 
 def _source_digests(experiment: Experiment, data_root: Path) -> dict[str, str]:

@@ -1,9 +1,10 @@
 """An experiment's `start_from` section: weights taken from another run."""
 
+import re
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Self
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import Field, model_validator
 
 from lfan.checkpoint.finding import model_folder
 from lfan.checkpoint.model_folder import Checkpoint
@@ -11,20 +12,23 @@ from lfan.config.schema import Config
 from lfan.runtime.errors import LfanError, some_of
 from lfan.training.learner import Learner
 
-Part = Annotated[str, StringConstraints(pattern=r"^(encoder|decoder|objectives(\.\w+)?)$")]
-
 
 class StartConfig(Config):
     """`run` is relative to the working folder. It may also be a starter's name or a Hub id."""
 
     run: str
-    parts: list[Part] = Field(default=["encoder", "decoder"], min_length=1)
+    parts: list[str] = Field(default=["encoder", "decoder"], min_length=1)
     # Take the whole model with its vocabulary and what it retrieves from, and add the training clips' own.
     adapt: bool = False
     rename: dict[str, str] = Field(default={})  # with `adapt`, words of that model to write as others
 
     @model_validator(mode="after")
-    def _adapts_the_whole(self) -> Self:
+    def _sound(self) -> Self:
+        if unknown := [it for it in self.parts if not re.fullmatch(r"(en|de)coder|objectives(\.\w+)?", it)]:
+            raise ValueError(
+                f"unknown part {unknown[0]!r}. Choose from encoder, decoder and objectives, or name one "
+                "objective, as in objectives.gloss_ctc"
+            )
         if self.adapt and set(self.parts) != {"encoder", "decoder"}:
             raise ValueError("`adapt` takes the whole model, so leave `parts` out")
         if self.rename and not self.adapt:
@@ -54,6 +58,8 @@ def copy_parts(start: StartConfig, new: Checkpoint, learner: Learner) -> None:
         what, theirs, ours = meanings[part.partition(".")[0]]
         if theirs != ours:
             raise LfanError(f"The {part} of {start.run} and this one differ in their {what}. {remedy}")
+        if "." in part and not donor.weights_below(f"{part}."):
+            raise LfanError(f"{start.run} has no weights of {part}. Correct start_from.parts.")
 
     prefixes = tuple(each for part in start.parts for each in learner.model.parts.get(part, [f"{part}."]))
     given, wanted = (

@@ -68,6 +68,16 @@ def test_a_model_that_holds_its_clips_is_refused_until_they_may_go(cli, hub, tmp
     assert "corpus.json" in hub["team/shapes"]["files"]
 
 
+def test_the_card_has_no_folder_that_a_plug_ins_settings_name(hub, trained, tmp_path):
+    config = shutil.copytree(trained.run, tmp_path / "run") / "config.yaml"
+    config.write_text(
+        config.read_text().replace("objectives:\n", "objectives:\n  own: {files: [/private/a.csv]}\n")
+    )
+    lfan.push(tmp_path / "run", "team/shapes")
+    card = hub["team/shapes"]["files"]["README.md"]
+    assert b"a.csv" in card and b"/private" not in card
+
+
 def test_a_local_decoder_is_refused_like_local_weights(hub, trained, tmp_path):
     description = shutil.copytree(trained.run, tmp_path / "run") / "model/model.json"
     values = json.loads(description.read_text())

@@ -100,9 +100,10 @@ def test_the_loss_imports_nothing_else_of_the_toolkit():
     )
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert modules == [
-        "lfan.training.objectives",
-        "lfan.training.objectives.signcl_loss",
         "lfan.runtime",
         "lfan.runtime.errors",
         "lfan.runtime.startup",
+        "lfan.training",
+        "lfan.training.objectives",
+        "lfan.training.objectives.signcl_loss",
     ]

@@ -138,6 +138,11 @@ def test_fine_tuning_goes_on_from_a_text_only_model(train, invented):
     torch.testing.assert_close(after, before, rtol=0, atol=1e-6)
 
 
+def test_a_bridged_encoder_has_no_limit_of_frames(train):
+    encoder = "model.encoder={type: transformer, width: 12, heads: 2, max_frames: 1}"
+    assert train(TEXT_ONLY[1], encoder, "training.epochs=1").test.captions
+
+
 def test_keys_are_centred_unit_vectors(train, invented):
     keys = load_network(train(invented, "model.decoder=null").run).retrieval.keys
     torch.testing.assert_close(keys, F.normalize(keys))

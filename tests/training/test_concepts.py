@@ -138,6 +138,13 @@ def test_adapting_with_no_training_keeps_every_old_weight(start, drawn, table, t
         torch.testing.assert_close(new.weights[f"decoder.{name}"][: len(tensor)], tensor)
 
 
+def test_captions_longer_than_the_start_could_write_get_more_positions(start, drawn, table, tmp_path):
+    captions, quick = table(lambda it: it + " on and" * 35), ["training.epochs=1", "training.folds=null"]
+    run = lfan.finetune(drawn, captions, model=start, out=tmp_path / "run", overrides=quick, meteor=False).run
+    description = Checkpoint.read(run).description
+    assert description.model.decoder.max_positions > description.search.max_tokens > 70
+
+
 def test_a_house_term_takes_over_the_word_that_it_replaces(start, drawn, table, tmp_path):
     captions = table(lambda it: it.replace("circle", "puck").capitalize() + ".")
     result = lfan.finetune(drawn, captions, model=start, out=tmp_path / "run", overrides=QUICK, meteor=False)

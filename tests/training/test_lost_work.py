@@ -100,6 +100,21 @@ def test_broken_test_features_are_found_before_training(train, experiment, train
     assert not fits
 
 
+def test_captions_that_do_not_fit_are_found_before_any_video(train, monkeypatch):
+    videos = count_calls(monkeypatch, Featurizer, "run")
+    with pytest.raises(LfanError, match="mid-sentence"):
+        train("data.store=null", "text.max_tokens=3")
+    assert not videos
+
+
+@pytest.mark.parametrize(
+    ("part", "message"), [("gloss_head", "objectives.gloss_ctc"), ("objectives.x", "no weights")]
+)
+def test_a_part_that_the_start_cannot_have_is_refused(train, trained, part, message):
+    with pytest.raises(LfanError, match=message):
+        train(f"start_from={{run: {trained.run}, parts: [{part}]}}")
+
+
 def test_a_start_that_does_not_fit_is_found_after_one_video(train, trained, monkeypatch):
     videos = count_calls(monkeypatch, Featurizer, "run")
     with pytest.raises(LfanError, match="don't match"):
@@ -119,20 +134,21 @@ def test_running_out_of_memory_names_the_key(cli, experiment, tmp_path, monkeypa
     assert f"training.{key}" in result.err
 
 
-def test_a_run_goes_on_with_more_micro_batches_and_without_its_start_but_not_from_another(
+def test_a_run_goes_on_with_more_micro_batches_after_its_start_has_changed_but_gives_no_old_scores_as_new(
     experiment, trained, jolted, tmp_path
 ):
     donor = shutil.copytree(trained.run, tmp_path / "donor")
 
     def train(*overrides):
-        lfan.train(experiment, [f"start_from.run={donor}", *overrides], out=tmp_path / "run", meteor=False)
+        return lfan.train(
+            experiment, [f"start_from.run={donor}", *overrides], out=tmp_path / "run", meteor=False
+        )
 
     train("training.epochs=1")
     shutil.copy(jolted / "model/weights.safetensors", donor / "model")
     with pytest.raises(LfanError, match="weights of start_from have changed"):
         train("training.epochs=1")
-    shutil.rmtree(donor)
-    train("training.epochs=2", "training.micro_batches=2")
+    assert "start" not in train("training.epochs=2", "training.micro_batches=2").baselines
     assert len(json.loads((tmp_path / "run/history.json").read_text())) == 2
 
 

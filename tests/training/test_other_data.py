@@ -214,8 +214,10 @@ def test_extractor_weights_replaced_at_their_path_are_noticed(train, clips, tmp_
         lfan.Captioner.from_pretrained(run, overrides=[elsewhere])
     lfan.Captioner.from_pretrained(run, overrides=[elsewhere, "weights_digests.appearance=null"])
     new = draw_dataset(DrawnConfig(train=1, validation=1, test=6), tmp_path / "new")
-    with pytest.raises(LfanError, match="'appearance' extractor have changed"):
+    with pytest.raises(LfanError, match="appearance holds features from other weights"):
         lfan.evaluate(run, overrides=[f"data.annotations={new}", f"data.videos={new.parent}"], meteor=False)
+    with pytest.raises(LfanError, match="extracted with other weights"):
+        train(settings[0], f"data.store={run / 'features'}", out="new run")
     shutil.rmtree(run / "features")
     with pytest.raises(LfanError, match="weights that extract"):
         train(*settings)
