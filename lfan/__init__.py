@@ -1,85 +1,50 @@
 """Turn videos into sentences.
 
-The names here are the public Python interface. They load on first use, since most need torch.
+The names imported as themselves are the public interface. They load on first use, since most need torch.
 """
 
+import ast
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from lfan.runtime.errors import LfanError
+from lfan.runtime.errors import LfanError as LfanError
 from lfan.runtime.startup import let_idle_threads_sleep
 
 if TYPE_CHECKING:
-    from lfan.config.plugins import load_plugin
-    from lfan.evaluation.command import evaluate
-    from lfan.features.pipeline import extract
-    from lfan.finetuning.pipeline import finetune
-    from lfan.inference.captioner import Captioner
-    from lfan.inference.library.job import caption_library
-    from lfan.inference.results import Alternative, CaptionResult
-    from lfan.inference.subtitles import Segment, to_srt, to_vtt
-    from lfan.inspection import inspect
-    from lfan.metrics.comparison import compare
-    from lfan.metrics.scoring import score
-    from lfan.reports.report import report
-    from lfan.server.serve import serve
-    from lfan.sharing.push import push
-    from lfan.sign.pipeline import density
-    from lfan.sweeps.pipeline import sweep
-    from lfan.training.objectives.signcl_loss import signcl_loss
-    from lfan.training.pipeline import train
-    from lfan.video.reader import VideoError
+    from lfan.config.plugins import load_plugin as load_plugin
+    from lfan.evaluation.command import evaluate as evaluate
+    from lfan.features.pipeline import extract as extract
+    from lfan.finetuning.pipeline import finetune as finetune
+    from lfan.inference.captioner import Captioner as Captioner
+    from lfan.inference.library.job import caption_library as caption_library
+    from lfan.inference.results import Alternative as Alternative
+    from lfan.inference.results import CaptionResult as CaptionResult
+    from lfan.inference.subtitles import Segment as Segment
+    from lfan.inference.subtitles import to_srt as to_srt
+    from lfan.inference.subtitles import to_vtt as to_vtt
+    from lfan.inspection import inspect as inspect
+    from lfan.metrics.comparison import compare as compare
+    from lfan.metrics.scoring import score as score
+    from lfan.reports.report import report as report
+    from lfan.server.serve import serve as serve
+    from lfan.sharing.push import push as push
+    from lfan.sign.pipeline import density as density
+    from lfan.sweeps.pipeline import sweep as sweep
+    from lfan.training.objectives.signcl_loss import signcl_loss as signcl_loss
+    from lfan.training.pipeline import train as train
+    from lfan.video.reader import VideoError as VideoError
 
-__all__ = [
-    "Alternative",
-    "CaptionResult",
-    "Captioner",
-    "LfanError",
-    "Segment",
-    "VideoError",
-    "caption_library",
-    "compare",
-    "density",
-    "evaluate",
-    "extract",
-    "finetune",
-    "inspect",
-    "load_plugin",
-    "push",
-    "report",
-    "score",
-    "serve",
-    "signcl_loss",
-    "sweep",
-    "to_srt",
-    "to_vtt",
-    "train",
-]
-
+# Read from the imports above, so that type checkers and programs go by one list.
 _HOMES = {
-    "Alternative": "lfan.inference.results",
-    "CaptionResult": "lfan.inference.results",
-    "Captioner": "lfan.inference.captioner",
-    "Segment": "lfan.inference.subtitles",
-    "VideoError": "lfan.video.reader",
-    "caption_library": "lfan.inference.library.job",
-    "compare": "lfan.metrics.comparison",
-    "density": "lfan.sign.pipeline",
-    "evaluate": "lfan.evaluation.command",
-    "extract": "lfan.features.pipeline",
-    "finetune": "lfan.finetuning.pipeline",
-    "inspect": "lfan.inspection",
-    "load_plugin": "lfan.config.plugins",
-    "push": "lfan.sharing.push",
-    "report": "lfan.reports.report",
-    "score": "lfan.metrics.scoring",
-    "serve": "lfan.server.serve",
-    "signcl_loss": "lfan.training.objectives.signcl_loss",
-    "sweep": "lfan.sweeps.pipeline",
-    "to_srt": "lfan.inference.subtitles",
-    "to_vtt": "lfan.inference.subtitles",
-    "train": "lfan.training.pipeline",
+    alias.name: str(node.module)
+    for node in ast.walk(ast.parse(Path(__file__).read_bytes()))
+    if isinstance(node, ast.ImportFrom)
+    for alias in node.names
+    if alias.asname
 }
+if not TYPE_CHECKING:  # they would take a computed list for an empty one
+    __all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

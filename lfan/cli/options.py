@@ -2,8 +2,9 @@
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -39,8 +40,13 @@ Plugins = Annotated[
 ]
 
 
-def joined(overrides: list[str] | None, given_by_set: list[str] | None) -> list[str]:
-    return [*(overrides or ()), *(given_by_set or ())]
+def passed_on(given: Mapping[str, Any]) -> dict[str, Any]:
+    """A command's `locals()`, as arguments of the function of its name. What was not given is left out."""
+    own = ("settings", "plugins", "as_json")
+    arguments = {name: value for name, value in given.items() if value is not None and name not in own}
+    if given.get("settings"):
+        arguments["overrides"] = [*arguments.get("overrides", ()), *given["settings"]]
+    return arguments
 
 
 def videos_and_overrides(words: list[str], given_by_set: list[str] | None) -> tuple[list[Path], list[str]]:
@@ -48,4 +54,4 @@ def videos_and_overrides(words: list[str], given_by_set: list[str] | None) -> tu
     overrides = [word for word in words if re.match(r"[a-z][\w.]*=", word) and not os.path.lexists(word)]
     if not (videos := [Path(word) for word in words if word not in overrides]):
         raise LfanError("Name a video file or a folder.")
-    return videos, joined(overrides, given_by_set)
+    return videos, overrides + (given_by_set or [])

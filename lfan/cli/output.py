@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,6 +17,11 @@ class ConsoleHandler(logging.Handler):
         console.out(label + record.getMessage(), highlight=False)
 
 
+def one_line(text: str) -> str:
+    """Tabs, line ends and other control characters become their backslash escapes."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", lambda it: repr(it[0])[1:-1], text)
+
+
 def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2, ensure_ascii=False))
 
@@ -28,12 +34,10 @@ def print_scores(columns: Mapping[str, Mapping[str, Any]]) -> None:
 
     rows = {metric: value for scores in columns.values() for metric, value in scores.items()}
     signature = rows.pop("signature", None)
-    widths = {title: max(13, len(title) + 2) for title in columns}
-    print(" " * 14 + "".join(title.rjust(width) for title, width in widths.items()))
+    titles = [title.rjust(max(13, len(title) + 2)) for title in columns]
+    print(" " * 14 + "".join(titles))
     for metric in rows:
-        print(
-            f"{metric:<14}"
-            + "".join(cell(columns[title].get(metric, 0)).rjust(it) for title, it in widths.items())
-        )
+        cells = [cell(scores.get(metric, 0)) for scores in columns.values()]
+        print(f"{metric:<14}" + "".join(map(str.rjust, cells, map(len, titles))))
     if signature:
         print(f"sacreBLEU {signature}")

@@ -1,13 +1,14 @@
-"""The commands that score anyone's predictions."""
+"""The commands that measure anyone's predictions or features."""
 
+import logging
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 import lfan
-from lfan.cli.options import AsJson, Encoding, Meteor, Plugins
+from lfan.cli.options import AsJson, Encoding, Meteor, Plugins, passed_on
 from lfan.cli.output import print_json, print_scores
 
 References = Annotated[list[Path], Option(help="An annotation file or folder. Repeat for several.")]
@@ -24,6 +25,8 @@ Tokenize = Annotated[
 IdPrefix = Annotated[str, Option(help="Put before each predicted id: `vid` makes 1301 vid1301.")]
 IdMap = Annotated[Path | None, Option(help="A file with two ids for one video on each line.")]
 CaptionField = Annotated[str | None, Option(help="The references' field, such as VATEX's chCap.")]
+
+log = logging.getLogger(__name__)
 
 
 def score(
@@ -42,7 +45,7 @@ def score(
     as_json: AsJson = False,
 ) -> None:
     """Score anyone's predictions, on the videos that they name."""
-    scores = lfan.score(**_for_the_function(locals()))
+    scores = lfan.score(**passed_on(locals()))
     if as_json:
         print_json(scores)
     else:
@@ -65,7 +68,7 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Test whether B scores differently from A, video by video."""
-    result = lfan.compare(**_for_the_function(locals()))
+    result = lfan.compare(**passed_on(locals()))
     if as_json:
         print_json(asdict(result))
         return
@@ -76,6 +79,33 @@ def compare(
     print(result.verdict)
 
 
-def _for_the_function(arguments: dict[str, Any]) -> dict[str, Any]:
-    """A command has the arguments of the function of its name, and two of its own."""
-    return {name: value for name, value in arguments.items() if name not in ("plugins", "as_json")}
+def density(
+    source: Annotated[Path, Argument(help="A run, a store, or a per-video HDF5 file.")],
+    labels: Annotated[Path | None, Option(help="Annotations with a gloss for each video.")] = None,
+    spans: Annotated[Path | None, Option(help="A table of video_id, gloss, start and end frames.")] = None,
+    splits: Annotated[
+        list[str] | None, Option("--split", help="Only this split. Repeat for several.")
+    ] = None,
+    stream: Annotated[str | None, Option(help="Which stream of a store.")] = None,
+    instances: Annotated[
+        Literal["labels", "spans", "ctc"] | None, Option(help="Where they come from.")
+    ] = None,
+    picture: Annotated[Path | None, Option(help="Draw the result to this PNG, SVG or PDF file.")] = None,
+    encoding: Encoding = "utf-8",
+    plugins: Plugins = None,
+    as_json: AsJson = False,
+) -> None:
+    """The Sign Density Ratio of stored or encoded features, overall and for each gloss."""
+    result = lfan.density(**passed_on(locals()))
+    if as_json:
+        print_json(asdict(result))
+        return
+    for gloss, ratio in sorted(result.per_gloss.items(), key=lambda item: item[1]):
+        print(f"{ratio:7.2f}%  {gloss}")
+    print(f"SDR {result.sdr:.2f}% of {result.instances} instances, by {result.method}")
+    # Programs read the SDR from the last line of standard output, so this goes with the logs.
+    log.info(
+        "Effective rank %.1f; nearest-neighbour gloss accuracy %.1f%%.",
+        result.effective_rank,
+        result.gloss_accuracy,
+    )

@@ -1,23 +1,21 @@
-"""`lfan finetune`, `lfan train` and `lfan evaluate`."""
+"""The commands that train, and `evaluate`."""
 
 import json
 import logging
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 import lfan
-from lfan.cli.options import AsJson, Meteor, Model, Overrides, Plugins, Prompt, Set, joined
-from lfan.cli.output import print_json, print_scores
+from lfan.cli.options import AsJson, Meteor, Model, Overrides, Plugins, Prompt, Set, passed_on
+from lfan.cli.output import one_line, print_json, print_scores
 from lfan.data.formats.records import as_prediction_list
 from lfan.io.owned import OwnedFile
 from lfan.runtime import processes
 from lfan.runtime.errors import LfanError
-
-if TYPE_CHECKING:
-    from lfan.training.pipeline import TrainingResult
 
 EXAMPLES_SHOWN = 5
 
@@ -37,17 +35,8 @@ def finetune(
     meteor: Meteor = True,
 ) -> None:
     """Adapt the starter, or another model, to your clips and your words. A rerun resumes."""
-    result = lfan.finetune(
-        videos,
-        captions,
-        out=out,
-        model=model,
-        teacher=teacher,
-        prompt=prompt,
-        overrides=joined(overrides, settings),
-        meteor=meteor,
-    )
-    _print_examples(result)
+    result = lfan.finetune(**passed_on(locals()))
+    _print_examples(result.test.captions)
     kind = "Agreement with the teacher" if result.teacher else "Scores"
     print(f"{kind} on {len(result.test.captions)} test clips:")
     columns = {"this model": result.test.scores} | {name: it["test"] for name, it in result.baselines.items()}
@@ -65,8 +54,8 @@ def train(
     meteor: Meteor = True,
 ) -> None:
     """Extract what is missing, train, pick the checkpoint on validation and score it. A rerun resumes."""
-    result = lfan.train(experiment, joined(overrides, settings), out=out, meteor=meteor)
-    _print_examples(result)
+    result = lfan.train(**passed_on(locals()))
+    _print_examples(result.test.captions)
     print_scores({"validation": result.validation.scores, "test": result.test.scores})
     log.info("The run is in %s.", result.run)
     log.info("%s", result.verdict)  # programs read the table from standard output, so this goes with the logs
@@ -96,21 +85,12 @@ def evaluate(
         raise LfanError("--against compares models on the same clips. Add --videos and --captions.")
     if predictions:
         OwnedFile(predictions).require_free()
-    changes = joined(overrides, settings)
+    changes = [*(overrides or ()), *(settings or ())]
     shared = [each for each in changes if each.startswith(("device=", "scoring", "data."))]
-    results = {
-        model: lfan.evaluate(
-            model,
-            split,
-            changes if model == run else shared,
-            shuffle_features=shuffle_features,
-            meteor=meteor,
-            videos=videos,
-            captions=captions,
-            prompt=prompt,
-        )
-        for model in dict.fromkeys([run, *(against or ())])
-    }
+    on_clips = partial(lfan.evaluate, split=split, videos=videos, captions=captions, prompt=prompt)
+    measure = partial(on_clips, shuffle_features=shuffle_features, meteor=meteor)
+    models = dict.fromkeys([run, *(against or ())], shared) | {run: changes}
+    results = {model: measure(model, overrides=own) for model, own in models.items()}
     if predictions and processes.is_main():
         rows = as_prediction_list(results[run].captions)
         OwnedFile(predictions).write(json.dumps(rows, indent=2, ensure_ascii=False) + "\n")
@@ -121,7 +101,30 @@ def evaluate(
         print_scores(scores if videos else {split: scores[run]})
 
 
-def _print_examples(result: "TrainingResult") -> None:
-    for video_id, text in islice(result.test.captions.items(), EXAMPLES_SHOWN):
-        print(f"{video_id}\t{text}")
+def sweep(
+    file: Annotated[Path, Argument(help="A YAML sweep, such as those in experiments/sweeps.")],
+    overrides: Overrides = None,
+    settings: Set = None,
+    plugins: Plugins = None,
+    out: Annotated[Path | None, Option(help="The sweep's folder.", show_default="runs/SWEEP")] = None,
+    meteor: Meteor = True,
+    jobs: Annotated[
+        int | None, Option(min=1, help="Train this many runs at once, each in its own process.")
+    ] = None,
+    slurm: Annotated[
+        list[str] | None,
+        Option(help="Send the runs to Slurm, with a setting such as partition=gpu. Repeat for several."),
+    ] = None,
+) -> None:
+    """Train variants with several seeds, and compare them in one table. A rerun does only what is missing."""
+    result = lfan.sweep(**passed_on(locals()))
+    print(result.table.text(), end="")
+    log.info("The table is in %s, as Markdown, CSV and LaTeX.", result.folder)
+    if result.failed:
+        raise Exit(1)
+
+
+def _print_examples(captions: dict[str, str]) -> None:
+    for video_id, text in islice(captions.items(), EXAMPLES_SHOWN):
+        print(f"{one_line(video_id)}\t{one_line(text)}")
     print()

@@ -1,20 +1,19 @@
-"""`lfan caption`, in each of its formats."""
+"""The commands that take videos: `caption`, in each of its formats, and `extract`."""
 
 import json
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal
 
-import typer
-from typer import Option
+from typer import Exit, Option
 
 import lfan
 from lfan.cli.options import Device, Model, Plugins, Prompt, Set, Videos, videos_and_overrides
-from lfan.cli.output import print_json
+from lfan.cli.output import one_line, print_json
 from lfan.inference.library.job import Job, videos_of
 from lfan.inference.library.listing import absolute
 from lfan.inference.subtitles import SUBTITLE_FORMATS
+from lfan.runtime import processes
 from lfan.runtime.errors import LfanError
 from lfan.runtime.startup import loading_for_good
 
@@ -50,15 +49,12 @@ def caption(
     """Caption videos and pictures. One that can't be read is named, and the rest go on."""
     paths, overrides = videos_and_overrides(videos, settings)
     subtitles = output_format in SUBTITLE_FORMATS
-    mistakes = {
-        "--out goes with --format srt, vtt or jsonl. Redirect other formats with `>`.": (
-            out and output_format in ("text", "json")
-        ),
-        "--beside and --sentences go with --format srt or vtt.": (beside or sentences) and not subtitles,
-        "Give either --out or --beside.": out and beside,
-    }
-    if made := [message for message, is_made in mistakes.items() if is_made]:
-        raise LfanError(made[0])
+    if out and output_format in ("text", "json"):
+        raise LfanError("--out goes with --format srt, vtt or jsonl. Redirect other formats with `>`.")
+    if (beside or sentences) and not subtitles:
+        raise LfanError("--beside and --sentences go with --format srt or vtt.")
+    if out and beside:
+        raise LfanError("Give either --out or --beside.")
     job = Job(output_format, alternatives, segments, sentences is not False, start, end)
 
     def load() -> "lfan.Captioner":
@@ -68,14 +64,14 @@ def caption(
     if out or beside:
         written = job.write(load, paths, out, part)
         for file in written if subtitles else ():
-            print(_one_line(str(file)))
+            print(one_line(str(file)))
     else:
         files = videos_of(paths, part)
         if subtitles and len(files) > 1:
             raise LfanError("Each video needs its own subtitle file. Add --out FOLDER or --beside.")
         _print(job, load(), files)
     if job.failed:
-        raise typer.Exit(1)
+        raise Exit(1)
 
 
 def _print(job: Job, captioner: "lfan.Captioner", files: Mapping[str, Path]) -> None:
@@ -92,9 +88,24 @@ def _print(job: Job, captioner: "lfan.Captioner", files: Mapping[str, Path]) -> 
             elif "error" not in row:
                 for each in row.get("alternatives", [row]):
                     score = f"\t{each['score']:.2f}" if "score" in each else ""
-                    print(f"{_one_line(video_id)}\t{_one_line(each['caption'])}{score}", flush=True)
+                    print(f"{one_line(video_id)}\t{one_line(each['caption'])}{score}", flush=True)
 
 
-def _one_line(text: str) -> str:
-    """Tabs, line ends and other control characters become their backslash escapes."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", lambda it: repr(it[0])[1:-1], text)
+def extract(
+    videos: Videos,
+    recipe: Annotated[str, Option(help="A YAML recipe, or the name of a packaged one, such as xclip.")],
+    out: Annotated[Path, Option(help="The store: a folder, made if need be.")],
+    settings: Set = None,
+    plugins: Plugins = None,
+    device: Device = "auto",
+    part: Annotated[
+        str, Option(metavar="I/N", help="Do only part I of N, beside commands that do the rest.")
+    ] = "1/1",
+) -> None:
+    """Turn videos into features. A rerun does only what is missing."""
+    paths, overrides = videos_and_overrides(videos, settings)
+    result = lfan.extract(paths, recipe, out, overrides, device=device, part=part)
+    extracted, present, failed = len(result.extracted), len(result.present), len(result.failed)
+    print(f"{extracted} extracted, {present} already there, {failed} failed")
+    if failed and processes.is_main():  # if another failed first, torchrun would end this one unheard
+        raise Exit(1)
