@@ -28,6 +28,7 @@ from lfan.video.inputs import VideoInput, open_input, require_range
 from lfan.video.reader import Video, VideoError
 
 BATCH_SIZE = 8
+BLANK = [Candidate("the picture is blank", (), 0.0)]
 CUTTING_SHARE = 0.3  # of the progress that `segments` reports
 
 log = logging.getLogger(__name__)
@@ -176,17 +177,15 @@ class Captioner:
 
         def finished() -> list[CaptionResult]:
             taken, batch[:] = batch[:], []
-            ranked = iter(self._rank([each for each in taken if not isinstance(each, CaptionResult)]))
-            return [
-                each if isinstance(each, CaptionResult) else CaptionResult.of(next(ranked)) for each in taken
-            ]
+            ranked = map(_result, self._rank([each for each in taken if not isinstance(each, CaptionResult)]))
+            return [each if isinstance(each, CaptionResult) else next(ranked) for each in taken]
 
         try:
             for clip in clips:
                 try:
                     if isinstance(clip, VideoError):
                         raise clip
-                    batch.append(CaptionResult.of_blank() if clip is None else self._encode(clip))
+                    batch.append(_result(BLANK, blank=True) if clip is None else self._encode(clip))
                 except VideoError as error:  # a copy, since the traceback would keep decoded frames alive
                     batch.append(CaptionResult(error=VideoError(error.path, error.reason)))
                 if len(batch) == batch_size or isinstance(batch[0], CaptionResult):
@@ -217,3 +216,8 @@ class Captioner:
     def _identity(self) -> str:
         """For resuming only what the same model began."""
         return model_digest(self._network, self._weights, self._description.search, self._featurizer.recipe)
+
+
+def _result(ranked: Sequence[Candidate], blank: bool = False) -> CaptionResult:
+    alternatives = [Alternative(each.text, each.score) for each in ranked]
+    return CaptionResult(ranked[0].text, ranked[0].confidence, blank, alternatives)

@@ -1,15 +1,9 @@
 """What captioning one video gives."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any
 
 from lfan.video.container import VideoError
-
-if TYPE_CHECKING:
-    from lfan.kinds.network import Candidate
-
-BLANK = "the picture is blank"
 
 
 @dataclass(frozen=True)
@@ -29,15 +23,6 @@ class CaptionResult:
     blank: bool = False  # the picture is one flat colour throughout, and the caption says so
     alternatives: list[Alternative] = field(default_factory=list)  # best first, with the caption
     error: VideoError | None = None
-
-    @classmethod
-    def of(cls, ranked: "Sequence[Candidate]") -> Self:
-        alternatives = [Alternative(each.text, each.score) for each in ranked]
-        return cls(ranked[0].text, ranked[0].confidence, alternatives=alternatives)
-
-    @classmethod
-    def of_blank(cls) -> Self:
-        return cls(BLANK, blank=True, alternatives=[Alternative(BLANK, 0.0)])
 
     def as_json(self, alternatives: int | None = None) -> dict[str, Any]:
         """A row of `lfan caption --format json`, with up to so many alternatives, or the error's reason."""

@@ -76,9 +76,8 @@ SUBTITLE_FORMATS = {"srt": to_srt, "vtt": to_vtt}
 def _cues(segments: Iterable[Segment], decimal_mark: str, escape: Callable[[str], str]) -> str:
     def clock(time: float) -> str:
         seconds, milliseconds = divmod(round(time * 1000), 1000)
-        return (
-            f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}{decimal_mark}{milliseconds:03}"
-        )
+        minutes, seconds = divmod(seconds, 60)
+        return f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}{decimal_mark}{milliseconds:03}"
 
     return "".join(
         f"{number}\n{clock(cue.start)} --> {clock(cue.end)}\n{escape(' '.join(cue.caption.split()))}\n\n"

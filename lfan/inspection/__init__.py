@@ -9,14 +9,13 @@ from lfan.features.store import folder as store_folder
 from lfan.features.store.layouts import find_files
 from lfan.features.store.layouts.arrays import ARRAY_SUFFIXES
 from lfan.inspection.annotations import describe_captions, describe_pickle
-from lfan.inspection.features import describe_array_files, describe_hdf5, describe_store
+from lfan.inspection.features import describe_array_files, describe_hdf5, describe_store, noting
 from lfan.inspection.outputs import describe_model, describe_run, describe_sweep
 from lfan.io.pickles import PICKLE_SUFFIXES
 from lfan.runtime.errors import LfanError
 from lfan.runtime.progress import track
 from lfan.video.discovery import VIDEO_SUFFIXES, find_videos
 from lfan.video.frame_folder import open_video
-from lfan.video.reader import VideoError
 
 Report = dict[str, Any]
 
@@ -44,7 +43,8 @@ def inspect(path: str | Path, *, encoding: str = "utf-8", caption_field: str | N
 def _file(path: Path, encoding: str, caption_field: str | None) -> Report:
     suffix = path.suffix.lower()
     if suffix in VIDEO_SUFFIXES:
-        return _video(path)
+        video = open_video(path)
+        return {"kind": "video", **asdict(video.info()), "problems": list(video.warnings)}
     if suffix in (".h5", ".hdf5"):
         return describe_hdf5(path)
     if suffix in ARRAY_SUFFIXES:
@@ -60,24 +60,15 @@ def _captioned_folder(path: Path, encoding: str, caption_field: str | None) -> R
         report = _video_folder(path)
     except LfanError:
         return describe_captions(read_annotations(path, encoding, caption_field), path)
-    try:
-        captions = describe_captions(read_annotations(path, encoding, caption_field), path)
-    except LfanError as error:
-        return report | {"problems": [*report["problems"], str(error)]}
-    problems = report.pop("problems") + captions.pop("problems")
-    return report | {"annotations": captions, "problems": problems}
-
-
-def _video(path: Path) -> Report:
-    video = open_video(path)
-    return {"kind": "video", **asdict(video.info()), "problems": list(video.warnings)}
+    with noting(problems := report.pop("problems")):
+        report["annotations"] = describe_captions(read_annotations(path, encoding, caption_field), path)
+        problems += report["annotations"].pop("problems")
+    return report | {"problems": problems}
 
 
 def _video_folder(path: Path) -> Report:
-    durations, problems = [], []
+    durations, problems = [], list[str]()
     for file in track(find_videos(path).values(), "Checking videos"):
-        try:
+        with noting(problems):
             durations.append(open_video(file).duration)
-        except VideoError as error:
-            problems.append(str(error))
     return {"kind": "videos", "videos": len(durations), "duration": sum(durations), "problems": problems}

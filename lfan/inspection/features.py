@@ -1,6 +1,7 @@
 """Reports on stores, and on other programs' features. Every value is read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,21 +17,27 @@ from lfan.runtime.progress import track
 MAX_LISTED_FAULTS = 10
 
 
+@contextmanager
+def noting(problems: list[str]) -> Iterator[None]:
+    """A fault in the block becomes one of the problems, so that the rest is still described."""
+    try:
+        yield
+    except LfanError as error:
+        problems.append(str(error))
+
+
 def describe_store(path: Path) -> dict[str, Any]:
-    """A damaged stream is a problem, and the others are still described."""
     store, streams = Store(path), {}
     problems: list[str] = []
     held: list[set[tuple[str, str]]] = []  # for each stream, its ids with their newest fingerprints
     shared: set[str] = set()
     for name in store.streams():
         held.append(set())
-        try:
+        with noting(problems):
             reader = StoreReader(store, [name])
             held[-1].update(reader.fingerprints().items())
             shared.update(filter(reader.ambiguous, reader.entries[name]))
             streams[name] = _describe_stream(store, name, reader, problems)
-        except LfanError as error:
-            problems.append(str(error))
     complete = {video_id for video_id, _ in set.intersection(*held)} if held else set()
     if partial := sorted({video_id for pairs in held for video_id, _ in pairs} - complete):
         problems.append(f"Some stream is missing or out of date for {some_of(partial)}. Extract again.")
@@ -74,12 +81,10 @@ def describe_hdf5(path: Path) -> dict[str, Any]:
 
 
 def describe_array_files(paths: Sequence[Path]) -> dict[str, Any]:
-    files, faults = [], []
+    files, faults = [], list[str]()
     for path in paths:
-        try:
+        with noting(faults):
             files.append(ArrayFile(path))
-        except LfanError as error:
-            faults.append(str(error))
     if not files:
         raise LfanError(faults[0])
     return describe_features(files, faults)
@@ -89,21 +94,17 @@ def describe_features(files: Sequence[FeatureFile], known_faults: Sequence[str] 
     stream = ForeignStream(files)
     shapes, zeros, faults = [], [], list(known_faults)
     for video_id in track(stream.outlines, "Checking features"):
-        try:
+        with noting(faults):
             values = stream.read(video_id).values
-        except LfanError as error:
-            faults.append(str(error))
-            continue
-        shapes.append(list(values.shape))
-        if not values.any():
-            zeros.append(video_id)
+            shapes.append(list(values.shape))
+            if not values.any():
+                zeros.append(video_id)
     problems = faults[:MAX_LISTED_FAULTS]
     if len(faults) > len(problems):
         problems.append(f"{len(faults) - len(problems)} more videos cannot be read.")
     if zeros:
-        problems.append(
-            f"Nothing but zeros is stored for {some_of(zeros)}. Their extraction may have failed."
-        )
+        empty = some_of(zeros)
+        problems.append(f"Nothing but zeros is stored for {empty}. Their extraction may have failed.")
     return {
         "kind": "features",
         "layout": files[0].layout,

@@ -1,13 +1,12 @@
 """Reports on the folders that lfan writes. A damaged file is a problem, and the rest is still described."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from lfan.inspection.features import noting
 from lfan.io.files import read_json
-from lfan.runtime.errors import LfanError, some_of
-from lfan.sweeps.header import read_header
+from lfan.runtime.errors import some_of
+from lfan.sweeps.files import read_header
 
 
 def describe_run(path: Path) -> dict[str, Any]:
@@ -17,17 +16,17 @@ def describe_run(path: Path) -> dict[str, Any]:
     run = Run(path)
     report = {"kind": "run", **run.header(), "epochs": 0}
     problems: list[str] = []
-    with _noting(problems):
+    with noting(problems):
         Setup.of_run(run)
-    with _noting(problems):
+    with noting(problems):
         report["epochs"] = len(run.epochs())
-    with _noting(problems):
+    with noting(problems):
         if run.state.exists():
             run.load_state()
-    with _noting(problems):
+    with noting(problems):
         if report["epochs"] or run.model.exists():
             report |= describe_model(run.model)
-    with _noting(problems):
+    with noting(problems):
         if run.metrics.exists():
             report["metrics"] = read_json(run.metrics)
         else:
@@ -53,11 +52,3 @@ def describe_model(path: Path) -> dict[str, Any]:
         "recipe": recipe,
         "captions_raw_video": recipe is not None,
     }
-
-
-@contextmanager
-def _noting(problems: list[str]) -> Iterator[None]:
-    try:
-        yield
-    except LfanError as error:
-        problems.append(str(error))

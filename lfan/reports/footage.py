@@ -15,7 +15,6 @@ from lfan.data.supply import FileSupply
 from lfan.features.featurizer import Featurizer
 from lfan.features.pipeline import open_reader
 from lfan.features.recipe import Recipe
-from lfan.features.store.features import FeatureReader
 from lfan.features.store.folder import Store
 from lfan.reports.scored import ScoredRun
 from lfan.runtime.devices import pick_device
@@ -24,13 +23,13 @@ from lfan.runtime.progress import track
 from lfan.structures import Features
 from lfan.video.excerpts import ClipSource, open_clip
 
+Footage = dict[str, ClipSource | None]  # by id; None where the file is other footage now
+
 log = logging.getLogger(__name__)
 
 
-def find_footage(
-    scored: ScoredRun, clips: Sequence[Clip], videos: Path | None
-) -> dict[str, ClipSource | None]:
-    """By id, each clip's file in `videos` or among the run's own. It is None if that is other footage now."""
+def find_footage(scored: ScoredRun, clips: Sequence[Clip], videos: Path | None) -> Footage:
+    """Each clip's file in `videos` or among the run's own."""
     data, supply, footage = scored.setup.data, FileSupply(videos or scored.videos), {}
     id_map = data.id_map and read_id_map(data_path(scored.root, data.id_map, "data.id_map"), data.encoding)
     known = {clip.video_id: scored.manifest.fingerprints.get(clip.store_id) for clip in clips}
@@ -53,20 +52,18 @@ def find_footage(
 
 
 def find_features(
-    scored: ScoredRun, recipe: Recipe | None, clips: Sequence[Clip], footage: Mapping[str, ClipSource | None]
+    scored: ScoredRun, recipe: Recipe | None, clips: Sequence[Clip], footage: Footage
 ) -> Iterator[tuple[str, Mapping[str, Features]]]:
     """By id, those that each clip was scored on: from the store, or else extracted from its footage."""
     data, manifest = scored.setup.data, scored.manifest
-    reader: FeatureReader
     if isinstance(manifest, Dataset):
         reader = manifest.reader
     else:
-        store = Store(Path(data.store or scored.run.path / "features"))
-        reader = (
-            open_reader(store, recipe, manifest.fingerprints)
-            if recipe and not data.features
-            else open_features(data, scored.root)
-        )
+        if recipe and not data.features:
+            store = Store(Path(data.store or scored.run.path / "features"))
+            reader = open_reader(store, recipe, manifest.fingerprints)
+        else:
+            reader = open_features(data, scored.root)
         reader = JoinedReader(reader, clips) if data.joined else reader
     featurizer = Featurizer(recipe, pick_device(scored.setup.device)) if recipe else None
     for clip in track(clips, "Pictures"):

@@ -11,7 +11,7 @@ from lfan.reports import render
 from lfan.reports.run_report import SCORED_SPLITS, describe_run
 from lfan.reports.sweep_report import describe_sweep
 from lfan.runtime.errors import LfanError
-from lfan.sweeps.header import HEADER as SWEEP_HEADER
+from lfan.sweeps.files import HEADER as SWEEP_HEADER
 
 log = logging.getLogger(__name__)
 

@@ -14,7 +14,6 @@ from lfan.checkpoint.run_folder import LoggedEpoch, Run
 from lfan.data.clips import Clip
 from lfan.metrics.verdict import interval
 from lfan.reports import charts
-from lfan.reports.baselines import against_baselines
 from lfan.reports.footage import find_features, find_footage
 from lfan.reports.scored import ScoredRun
 from lfan.reports.view import clip_view
@@ -46,7 +45,7 @@ def describe_run(
     clips = {clip.video_id: clip for clip in scored.manifest.splits[split]}
     chosen = [clips[video_id] for video_id in _worst_and_a_spread(rows, pictures)]
     views = list(_views(scored, model, split, chosen, videos)) if chosen else []
-    choice = run.choice()
+    references, choice = list(scored.manifest.references(split).items()), run.choice()
     best = choice.epochs if choice else _best_epoch(run, history)
     curves = {"Training loss": "loss", f"Validation {metric}": "validation_score"}
     return {
@@ -56,7 +55,8 @@ def describe_run(
         "teachers": [scored.teacher] if scored.teacher else [],
         "scores": scored.scores,
         "intervals": intervals,
-        "baselines": against_baselines(run, split),
+        "baselines": run.baselines(),
+        "verdict": run.header().get("verdict"),
         "best_epoch": best,
         "variety": _variety(scored, split, model.vocabulary.splitter.tokens),
         "commonest": Counter(scored.captions[split].values()).most_common(COMMONEST),
@@ -65,20 +65,15 @@ def describe_run(
             for title, key in curves.items()
             if model.description.model.decoder and history and best
         },
-        "data": {
-            "sides": [{"clips": rows}],
-            "references": list(scored.manifest.references(split).items()),
-            "views": views,
-        },
+        "data": {"sides": [{"clips": rows}], "references": references, "views": views},
     }
 
 
 def _about(model: Checkpoint, seed: int, epochs: int) -> str:
     config = model.description.model
     if not config.decoder:
-        return (
-            f"A model of the kind “{config.kind_name}”, with {len(model.corpus):,} entries and no training."
-        )
+        entries = len(model.corpus)
+        return f"A model of the kind “{config.kind_name}”, with {entries:,} entries and no training."
     return (
         f"Encoder {config.encoder.type}, decoder {config.decoder.type}, "
         f"{model.parameter_count() / 1e6:.2f} M parameters, seed {seed}, {epochs} epochs."
@@ -97,10 +92,8 @@ def _variety(scored: ScoredRun, split: str, tokens: str) -> dict[str, tuple[floa
     """Diversity statistics, each as a pair: of the model's captions, and of one reference a clip."""
     unit = "character" if tokens == "character" else "word"
     tokenizer = Splitter.model_validate({"tokens": unit})
-    written = [
-        scored.captions[split].values(),
-        [texts[0] for texts in scored.manifest.references(split).values()],
-    ]
+    firsts = [clip.captions[0] for clip in scored.manifest.splits[split]]
+    written = scored.captions[split].values(), firsts
     sides = [[tuple(tokenizer.split(text)) for text in side] for side in written]
     return {
         "captions": tuple(map(len, sides)),

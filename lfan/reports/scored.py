@@ -1,7 +1,7 @@
 """A finished run's saved captions, beside the references that they were scored on."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -29,8 +29,9 @@ class ScoredRun:
             for split in splits
         }
         self.breakdowns = {split: self.scorers[split].breakdowns(self.captions[split]) for split in splits}
-        self.changed = dict(self._changes())
-        self.notices = [*self._leaks(), *self.changed.values()]
+        self.changed, self.notices = set[str](), list[str]()
+        for split in splits:
+            self._check(split)
 
     @property
     def videos(self) -> Path | None:
@@ -38,11 +39,8 @@ class ScoredRun:
         data = self.setup.data
         if data.drawn:
             return data.drawn.folder(self.run.path, data.store)
-        return (
-            folder
-            if data.videos and (folder := self.root / Path(data.videos).expanduser()).exists()
-            else None
-        )
+        folder = self.root / Path(data.videos or "").expanduser()
+        return folder if data.videos and folder.exists() else None
 
     def rows(self, split: str) -> list[dict[str, Any]]:
         """Each clip's id, caption and own score."""
@@ -50,12 +48,8 @@ class ScoredRun:
         score = getattr(scorer, "from_one_video", scorer.from_statistics)
         statistics, _ = self.breakdowns[split][scorer.main_metric]
         return [
-            {
-                "id": clip.video_id,
-                "caption": self.captions[split][clip.video_id],
-                "score": round(score(row), 2),
-            }
-            for clip, row in zip(self.manifest.splits[split], statistics, strict=True)
+            {"id": it.video_id, "caption": self.captions[split][it.video_id], "score": round(score(row), 2)}
+            for it, row in zip(self.manifest.splits[split], statistics, strict=True)
         ]
 
     def _from_annotations(self, splits: Sequence[str]) -> Manifest:
@@ -69,22 +63,18 @@ class ScoredRun:
                 )
         return dataset
 
-    def _leaks(self) -> Iterator[str]:
-        for split, captions in self.captions.items():
-            if count := self.scores[split].get("leaked_videos"):
-                yield (
-                    f"The model was trained on {count} of these {len(captions)} {split} clips, so those "
-                    "scores are no fair test."
-                )
-
-    def _changes(self) -> Iterator[tuple[str, str]]:
-        for split, parts in self.breakdowns.items():
-            saved, metric = self.scores[split], self.scorers[split].main_metric
-            now = {name: score(rows.sum(axis=0)) for name, (rows, score) in parts.items()}
-            if any(not math.isclose(now[key], saved[key], abs_tol=SAME_SCORE) for key in now.keys() & saved):
-                yield (
-                    split,
-                    f"The {split} references have changed since scoring. The tables have the saved scores, "
-                    "but each clip's score is against today's references, on which the same captions get "
-                    f"{metric} {now[metric]:.1f}.",
-                )
+    def _check(self, split: str) -> None:
+        saved, metric = self.scores[split], self.scorers[split].main_metric
+        if count := saved.get("leaked_videos"):
+            self.notices.append(
+                f"The model was trained on {count} of these {len(self.captions[split])} {split} clips, so "
+                "those scores are no fair test."
+            )
+        now = {name: score(rows.sum(axis=0)) for name, (rows, score) in self.breakdowns[split].items()}
+        if any(not math.isclose(now[key], saved[key], abs_tol=SAME_SCORE) for key in now.keys() & saved):
+            self.changed.add(split)
+            self.notices.append(
+                f"The {split} references have changed since scoring. The tables have the saved scores, but "
+                "each clip's score is against today's references, on which the same captions get "
+                f"{metric} {now[metric]:.1f}."
+            )

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -14,10 +14,9 @@ from lfan.reports import charts
 from lfan.reports.scored import ScoredRun
 from lfan.runtime.errors import LfanError
 from lfan.runtime.progress import track
-from lfan.sweeps.header import ListedRun, read_header
+from lfan.sweeps.files import read_header, read_table
 from lfan.sweeps.summary import Tested, comparable, judge
 from lfan.sweeps.table import Row, Table
-from lfan.sweeps.table_files import read_table
 
 STALE = (
     "The sweep's table is not of the runs that it now holds, so it is left out. This happens when a rerun "
@@ -29,55 +28,46 @@ def describe_sweep(folder: Path, split: str, overrides: Sequence[str]) -> dict[s
     """The values for assets/sweep.html. A variant's captions are those of its first finished seed."""
     header = read_header(folder)
     table = read_table(folder, header)
-    finished: dict[str, list[ListedRun]] = defaultdict(list)
+    finished: dict[str, dict[str, Run]] = defaultdict(dict)  # by variant, then by label
     for each in header.runs:
         if each.has_scores(folder):
-            finished[each.variant].append(each)
+            finished[each.variant][each.label] = Run(folder / each.run)
     if not finished:
         raise LfanError(f"No run of {folder} has finished. Run `lfan sweep` again to see why.")
-    runs = {variant: [Run(folder / each.run) for each in listed] for variant, listed in finished.items()}
-    is_current = all(_is_of(row, runs.get(row.variant, [])) for row in table.rows)
+    is_current = all(_is_of(row, finished.get(row.variant, {}).values()) for row in table.rows)
 
-    clips, references, tested = {}, dict[str, list[str]](), dict[str, Tested]()
-    changed, teachers, notices = dict[str, None](), dict[str, None](), list[str]()
-    for variant in track(list(runs), "Scoring clips"):
-        scored = ScoredRun(runs[variant][0], list(dict.fromkeys([split, "test"])), overrides)
-        scorer, clips[variant] = scored.scorers["test"], scored.rows(split)
-        statistics = [scorer.statistics(run.captions("test")) for run in runs[variant]]
+    sides, references, tested = dict[str, Any](), dict[str, list[str]](), dict[str, Tested]()
+    changed, teachers, notices = set[str](), list[str](), [] if is_current else [STALE]
+    for variant, runs in track(finished.items(), "Scoring clips"):
+        label = next(iter(runs))
+        scored = ScoredRun(runs[label], list(dict.fromkeys([split, "test"])), overrides)
+        scorer = scored.scorers["test"]
+        sides[variant] = {"name": label, "metric": scorer.main_metric, "clips": scored.rows(split)}
+        statistics = [scorer.statistics(run.captions("test")) for run in runs.values()]
         tested[variant] = Tested(scorer, np.stack(statistics))
         references |= scored.manifest.references(split)
-        changed |= dict.fromkeys(scored.changed)
+        changed |= scored.changed
         notices += [f"“{variant}”: {each}" for each in scored.notices]
-        teachers |= {scored.teacher: None} if scored.teacher else {}
+        teachers += [scored.teacher] if scored.teacher else []
 
-    groups = comparable(tested, table.baseline)
-    numbers = {variant: number for number, group in enumerate(groups) for variant in group}
-    sides = [
-        {
-            "name": finished[it][0].label,
-            "metric": own.scorer.main_metric,
-            "group": numbers[it],
-            "clips": clips[it],
-        }
-        for it, own in tested.items()
-    ]
-    unfinished = [row.variant for row in table.rows if row.variant not in runs]
-    first = list(runs).index(table.baseline) if table.baseline in runs else 0
+    groups, unfinished = [], [row.variant for row in table.rows if row.variant not in finished]
+    for number, group in enumerate(comparable(tested, table.baseline)):
+        for variant in group:
+            sides[variant]["group"] = number
+        if is_current:
+            groups.append(_describe_group(group, table, [] if number else unfinished, "test" in changed))
+    first = list(sides).index(table.baseline) if table.baseline in sides else 0
     return {
-        "notices": [*[STALE] * (not is_current), *notices],
-        "teachers": list(teachers),
+        "notices": notices,
+        "teachers": list(dict.fromkeys(teachers)),
         "baseline": table.baseline,
-        "groups": [
-            _describe_group(group, table, [] if at else unfinished, "test" in changed)
-            for at, group in enumerate(groups)
-            if is_current
-        ],
+        "groups": groups,
         "compared": (first, len(sides) - 1 if first < len(sides) - 1 else 0),
-        "data": {"sides": sides, "references": list(references.items()), "views": []},
+        "data": {"sides": list(sides.values()), "references": list(references.items()), "views": []},
     }
 
 
-def _is_of(row: Row, runs: Sequence[Run]) -> bool:
+def _is_of(row: Row, runs: Collection[Run]) -> bool:
     """Whether the row sums up these runs. A rerun lists its runs first, and writes its table last."""
     scores = [run.scores()["test"] for run in runs]
     return len(runs) == row.finished and all(
@@ -106,14 +96,9 @@ def _describe_group(
 
 
 def _charts(table: Table) -> dict[str, str]:
-    scores: dict[str, tuple[float, float, float]] = {}
-    gains: dict[str, tuple[float, float, float]] = {}
-    for row in table.rows:
-        if spread := row.figures.get(table.metric):
-            reach = spread.deviation or 0
-            scores[row.variant] = (spread.mean, spread.mean - reach, spread.mean + reach)
-        if row.difference:
-            gains[row.variant] = row.difference
+    spreads = {row.variant: it for row in table.rows if (it := row.figures.get(table.metric))}
+    scores = {name: (mean, mean - (by or 0), mean + (by or 0)) for name, (mean, by) in spreads.items()}
+    gains: Any = {row.variant: row.difference for row in table.rows if row.difference}
     titled = {
         f"Test {table.metric}, ± the deviation over seeds": scores,
         f"Gain in {table.metric} over the baseline, with its 95% interval": gains,

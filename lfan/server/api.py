@@ -43,12 +43,9 @@ class Refusal(BaseModel):
 
 REFUSALS = (400, 401, 403, 408, 413, 415, 422, 500, 503, 507)
 # Declared by hand: given an UploadFile, FastAPI would read the whole body before any check.
-FORM = {
-    "type": "object",
-    "properties": {"video": {"type": "string", "format": "binary"}},
-    "required": ["video"],
-    "additionalProperties": False,
-}
+FILE = {"type": "string", "format": "binary"}
+FORM = {"type": "object", "properties": {"video": FILE}, "required": ["video"], "additionalProperties": False}
+BODY = {"required": True, "content": {"multipart/form-data": {"schema": FORM}}}
 
 
 def web_app(intake: Intake, token: str | None, page: bool) -> FastAPI:
@@ -64,9 +61,7 @@ def web_app(intake: Intake, token: str | None, page: bool) -> FastAPI:
         response_model=Caption,
         responses={code: {"model": Refusal} for code in REFUSALS},
         dependencies=checks,
-        openapi_extra={
-            "requestBody": {"required": True, "content": {"multipart/form-data": {"schema": FORM}}}
-        },
+        openapi_extra={"requestBody": BODY},
     )
     async def caption(request: Request, options: Annotated[Options, Query()]) -> JSONResponse:
         """Caption one video. Closing the connection cancels the work."""

@@ -3,7 +3,7 @@
 import signal
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from threading import Thread, current_thread, main_thread
 
 import uvicorn
@@ -42,23 +42,15 @@ def listening(app: ASGIApp, host: str, port: int) -> Iterator[str]:
 def until_signalled() -> Iterator[None]:
     """Ctrl+C, SIGTERM and SIGHUP leave the block quietly, with its cleaning up done."""
     numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
-    before = {
-        number: handler
-        for number in numbers
-        # nohup's choice stands, and only the main thread may set a handler.
-        if (handler := signal.getsignal(number)) != signal.SIG_IGN and current_thread() is main_thread()
-    }
+    is_main = current_thread() is main_thread()  # no other may set a handler
+    numbers = [it for it in numbers if signal.getsignal(it) != signal.SIG_IGN and is_main]  # nohup's stays
 
     def stop(*_: object) -> None:
-        for number in before:  # a closing terminal may hang up twice, and the second would cut the cleaning
+        for number in numbers:  # a closing terminal may hang up twice, and the second would cut the cleaning
             signal.signal(number, signal.SIG_IGN)
         raise KeyboardInterrupt
 
-    for number in before:
-        signal.signal(number, stop)
-    try:
-        with suppress(KeyboardInterrupt):
-            yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler or signal.SIG_DFL)
+    with ExitStack() as restoring, suppress(KeyboardInterrupt):
+        for number in numbers:
+            restoring.callback(signal.signal, number, signal.signal(number, stop) or signal.SIG_DFL)
+        yield

@@ -8,16 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from lfan.io.owned import OwnedFile
-from lfan.runtime.errors import LfanError
 
 GLOSSES_SHOWN = 10
-FORMATS = (".png", ".svg", ".pdf")
-
-
-def check_picture(path: Path) -> None:
-    if path.suffix.lower() not in FORMATS:
-        raise LfanError(f"{path} must end in one of: {' '.join(FORMATS)}")
-    OwnedFile(path).require_free()
 
 
 def draw_density(
@@ -36,17 +28,13 @@ def draw_density(
     legend = plane.legend(dots, shown, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
     for label in legend.get_texts():
         label.set_parse_math(False)
-    plane.set(
-        title="Instances of the commonest glosses",
-        xlabel="first principal axis",
-        ylabel="second principal axis",
-    )
+    plane.set_title("Instances of the commonest glosses")
+    plane.set(xlabel="first principal axis", ylabel="second principal axis")
 
     overall = float(np.mean(list(ratios.values())))
     spread.bar(range(len(ratios)), sorted(ratios.values()), width=1)
     spread.axhline(overall, color="black", linewidth=1)
-    spread.set(
-        title=f"Sign Density Ratio: {overall:.2f}%", xlabel="glosses, tightest first", ylabel="ratio (%)"
-    )
+    spread.set_title(f"Sign Density Ratio: {overall:.2f}%")
+    spread.set(xlabel="glosses, tightest first", ylabel="ratio (%)")
     figure.savefig(picture := io.BytesIO(), format=path.suffix[1:].lower(), dpi=120)
     OwnedFile(path).write(picture.getvalue())

@@ -19,15 +19,17 @@ from lfan.evaluation.opening import Setup, open_dataset
 from lfan.features.store.folder import Store, StoreReader
 from lfan.features.store.layouts import find_files
 from lfan.features.store.per_video import PerVideoReader
+from lfan.io.owned import OwnedFile
 from lfan.io.tensors import blaming
 from lfan.metrics.rank import effective_rank
 from lfan.runtime.errors import LfanError, some_of
 from lfan.sign.instances import Frames, Method, collect, read_spans, usual_method
-from lfan.sign.picture import check_picture, draw_density
+from lfan.sign.picture import draw_density
 from lfan.sign.ratio import ratios_and_accuracy
 from lfan.training.objectives.gloss_ctc import GlossHead
 
 HELD_OUT = ("validation", "test")
+PICTURE_FORMATS = (".png", ".svg", ".pdf")
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,9 @@ def density(
     if instances not in (None, *get_args(Method)):
         raise LfanError(f"Unknown instances {instances!r}. Choose from: {', '.join(get_args(Method))}.")
     if picture:
-        check_picture(Path(picture))
+        if Path(picture).suffix.lower() not in PICTURE_FORMATS:
+            raise LfanError(f"{picture} must end in one of: {' '.join(PICTURE_FORMATS)}")
+        OwnedFile(Path(picture)).require_free()
     path, splits = Path(source), [split_name(split, "--split") for split in splits]
     spans_of = read_spans(Path(spans), encoding) if spans else {}
     gloss_ids: dict[str, int] = {}
@@ -74,9 +78,8 @@ def density(
             )
         clips, frames_of, gloss_ids = _encoded(Run(path), splits or HELD_OUT)
     else:
-        clips = (
-            group_by_video(read_records(Path(labels), encoding)) if labels else [Clip(v, v) for v in spans_of]
-        )
+        spanned = [Clip(video_id, video_id) for video_id in spans_of]
+        clips = group_by_video(read_records(Path(labels), encoding)) if labels else spanned
         if not (clips := [clip for clip in clips if not splits or clip.split in splits]):
             raise LfanError("No clip is labelled. Give --labels (which holds the splits) or --spans.")
         frames_of = _stored(path, stream, clips)

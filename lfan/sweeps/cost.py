@@ -5,6 +5,7 @@ from statistics import median
 from typing import Any, NamedTuple
 
 import torch
+from torch import Size
 from torch.utils.flop_counter import FlopCounterMode
 
 from lfan.checkpoint.model_folder import Checkpoint
@@ -20,9 +21,7 @@ class Cost(NamedTuple):
     milliseconds: float
 
 
-def _lstm_flops(
-    inputs: torch.Size, from_inputs: torch.Size, from_state: torch.Size, *_: Any, **__: Any
-) -> int:
+def _lstm_flops(inputs: Size, from_inputs: Size, from_state: Size, *_: Any, **__: Any) -> int:
     return 2 * inputs[:-1].numel() * (from_inputs.numel() + from_state.numel())
 
 
@@ -34,14 +33,10 @@ LSTM_FLOPS = {
 
 
 def caption_cost(run: Run, dataset: Dataset) -> Cost:
-    """It is saved in the run, so that a rerun of the sweep gives the same table."""
-    if not run.cost.exists():
-        write_json(run.cost, _measure(Checkpoint.read(run.model), dataset)._asdict())
-    return read_json_as(run.cost, Cost)
-
-
-def _measure(saved: Checkpoint, dataset: Dataset) -> Cost:
     """One clip at a time, on one CPU thread, so that rows trained on different devices can be compared."""
+    if run.cost.exists():  # so that a rerun of the sweep gives the same table
+        return read_json_as(run.cost, Cost)
+    saved = Checkpoint.read(run.model)
     network, search = saved.network(), saved.description.search
     network.requires_grad_(False)  # or the counter would try to follow their gradients
     videos = [dataset.reader.read(clip.store_id) for clip in dataset.splits["validation"][:CLIPS]]
@@ -57,4 +52,6 @@ def _measure(saved: Checkpoint, dataset: Dataset) -> Cost:
             seconds.append(time.thread_time() - started)
     finally:
         torch.set_num_threads(threads)
-    return Cost(flops=counter.get_total_flops() / len(videos), milliseconds=1000 * median(seconds))
+    cost = Cost(flops=counter.get_total_flops() / len(videos), milliseconds=1000 * median(seconds))
+    write_json(run.cost, cost._asdict())
+    return cost

@@ -93,7 +93,7 @@ class Jobs:
                 while not (ended := [job for job in running if job.done()]):
                     time.sleep(SECONDS_BETWEEN_LOOKS)
                 cell, executor = running.pop(ended[0])
-                log.info("Job %d of %d has ended: %s", number, len(cells), cell.label)
+                log.info("Job %d of %d has ended: %s", number, len(cells), cell.listed.label)
                 if reason := self._failure(ended[0]):
                     failed[cell.run] = reason
                 if waiting:
@@ -136,10 +136,8 @@ def _local_executor(folder: Path, slot: int, slots: int) -> submitit.Executor:
         gpus = visible.split(",")[: len(gpus)]
     threads = os.environ.get("OMP_NUM_THREADS") or max(1, torch.get_num_threads() // slots)
     # These must be set before torch loads, and submitit's own setting cannot name a GPU by its UUID.
-    settings = [
-        f"OMP_NUM_THREADS={threads}",
-        f"CUDA_VISIBLE_DEVICES={gpus[slot % len(gpus)] if gpus else ''}",
-    ]
-    executor = submitit.LocalExecutor(folder, python=shlex.join(["env", *settings, sys.executable]))
+    gpu = gpus[slot % len(gpus)] if gpus else ""
+    python = shlex.join(["env", f"OMP_NUM_THREADS={threads}", f"CUDA_VISIBLE_DEVICES={gpu}", sys.executable])
+    executor = submitit.LocalExecutor(folder, python=python)
     executor.update_parameters(timeout_min=LOCAL_MINUTES, stderr_to_stdout=True)
     return executor

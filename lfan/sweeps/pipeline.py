@@ -10,7 +10,7 @@ from lfan.checkpoint.model_folder import Checkpoint
 from lfan.checkpoint.run_folder import Run
 from lfan.config.paths import data_root
 from lfan.data.manifest import Dataset
-from lfan.io.files import exclusive
+from lfan.io.files import exclusive, write_json
 from lfan.metrics import SCORERS
 from lfan.metrics.scoring import scorer_for
 from lfan.runtime import processes
@@ -19,11 +19,10 @@ from lfan.runtime.errors import LfanError
 from lfan.runtime.extras import require_extra
 from lfan.sign.pipeline import density
 from lfan.sweeps.cost import caption_cost
-from lfan.sweeps.header import HEADER, Header, ListedRun, read_header, write_header
+from lfan.sweeps.files import HEADER, Header, claim_table, read_header, write_table
 from lfan.sweeps.plan import Cell, blaming, plan_sweep, reason_of
 from lfan.sweeps.summary import Outcome, summarise
 from lfan.sweeps.table import Table
-from lfan.sweeps.table_files import claim_table, write_table
 from lfan.training.initial import initialise, random_model
 from lfan.training.pipeline import default_folder, train_experiment
 from lfan.training.preparation import check_features, check_sources, plan_data
@@ -73,12 +72,21 @@ def sweep(
     with exclusive(folder):
         claim_table(folder)
         datasets = _prepare(cells, folder, check_devices=not slurm)
-        runs = [
-            ListedRun(variant=it.variant, seed=it.experiment.seed, run=f"runs/{it.run.name}") for it in cells
-        ]
-        write_header(folder, Header(baseline=baseline, runs=runs))
+        write_json(folder / HEADER, Header(baseline=baseline, runs=[it.listed for it in cells]).model_dump())
         reasons = elsewhere.train(_unfinished(cells, datasets), meteor) if elsewhere else {}
-        outcomes, failed = _run_all(cells, datasets, reasons, config.density, meteor)
+
+        outcomes, failed = {cell.variant: list[Outcome]() for cell in cells}, {}
+        for number, cell in enumerate(cells, start=1):
+            log.info("Run %d of %d: %s", number, len(cells), label := cell.listed.label)
+            try:
+                if cell.run not in reasons:
+                    outcome = _finish(cell, datasets[cell.variant], config.density, meteor)
+                    outcomes[cell.variant].append(outcome)
+            except Exception as error:  # out of memory, or a fault in someone's own part
+                reasons[cell.run] = reason_of(error)
+            if cell.run in reasons:
+                failed[label] = reasons[cell.run]
+                log.error("%s failed: %s", label, failed[label])
 
         scoring = next(cell.experiment.scoring for cell in cells if cell.variant == baseline)
         table = summarise(outcomes, baseline, SCORERS[scoring.type].main_metric, len(config.seeds))
@@ -98,29 +106,6 @@ def _unfinished(cells: Sequence[Cell], datasets: Mapping[str, Dataset]) -> list[
     return list(by_run.values())
 
 
-def _run_all(
-    cells: Sequence[Cell],
-    datasets: Mapping[str, Dataset],
-    reasons: dict[Path, str],
-    with_density: bool,
-    meteor: bool,
-) -> tuple[dict[str, list[Outcome]], dict[str, str]]:
-    """Train what is unfinished and read each outcome. Failures are added to `reasons`, by run folder."""
-    outcomes: dict[str, list[Outcome]] = {cell.variant: [] for cell in cells}
-    failed = {}
-    for number, cell in enumerate(cells, start=1):
-        log.info("Run %d of %d: %s", number, len(cells), cell.label)
-        try:
-            if cell.run not in reasons:
-                outcomes[cell.variant].append(_finish(cell, datasets[cell.variant], with_density, meteor))
-        except Exception as error:  # out of memory, or a fault in someone's own part
-            reasons[cell.run] = reason_of(error)
-        if cell.run in reasons:
-            failed[cell.label] = reasons[cell.run]
-            log.error("%s failed: %s", cell.label, reasons[cell.run])
-    return outcomes, failed
-
-
 def _prepare(cells: Sequence[Cell], folder: Path, check_devices: bool) -> dict[str, Dataset]:
     """Check every variant and extract its features. The cheap checks all come before any extraction."""
     experiments, root = {cell.variant: cell.experiment for cell in cells}, data_root()
@@ -129,10 +114,8 @@ def _prepare(cells: Sequence[Cell], folder: Path, check_devices: bool) -> dict[s
         with blaming(variant):
             if check_devices:  # the machine that submits jobs often has no GPU
                 pick_device(experiment.device)
-            plans[variant] = plan_data(experiment, root, folder)
-    for variant, experiment in experiments.items():
-        with blaming(variant):
             experiment.load_plugins()
+            plans[variant] = plan_data(experiment, root, folder)
             check_sources(experiment, plans[variant], root)
     for variant, experiment in experiments.items():
         with blaming(variant):
@@ -145,11 +128,11 @@ def _prepare(cells: Sequence[Cell], folder: Path, check_devices: bool) -> dict[s
 
 def _finish(cell: Cell, dataset: Dataset, with_density: bool, meteor: bool) -> Outcome:
     cell.experiment.load_plugins()  # two variants' files may use one name
-    run, scorer = Run(cell.run), scorer_for(cell.experiment.scoring, dataset.splits["test"])
-    if not run.is_finished(dataset):
+    if not (run := Run(cell.run)).is_finished(dataset):
         train_experiment(cell.experiment, run, meteor)
     require_same_sources(run, cell.experiment, data_root())
 
+    scorer = scorer_for(cell.experiment.scoring, dataset.splits["test"], captions := run.captions("test"))
     metric, scores = scorer.main_metric, run.scores()
     columns = [*TEST_COLUMNS, metric, *(name for name in scores["test"] if name not in NOT_COLUMNS)]
     figures = {f"validation {metric}": scores["validation"][metric]}
@@ -166,4 +149,4 @@ def _finish(cell: Cell, dataset: Dataset, with_density: bool, meteor: bool) -> O
         cost = None
         log.warning("%s has no cost for a caption. %s", cell.variant, reason_of(error))
     parameters, seconds = Checkpoint.read(run.model).parameter_count(), sum(it.seconds for it in run.epochs())
-    return Outcome(figures, parameters, seconds, scorer, scorer.statistics(run.captions("test")), cost)
+    return Outcome(figures, parameters, seconds, scorer, scorer.statistics(captions), cost)

@@ -16,6 +16,7 @@ from lfan.config.plain_yaml import read_yaml
 from lfan.config.schema import Config
 from lfan.features.recipe import Recipe, StreamRecipe
 from lfan.runtime.errors import LfanError
+from lfan.sweeps.files import ListedRun
 from lfan.sweeps.identity import RunFolders, short_hash
 from lfan.training.experiment import Experiment
 
@@ -62,10 +63,8 @@ class SweepConfig(Config):
         for name, own in (self.variants or {"": None}).items():
             for values in itertools.product(*self.grid.values()):
                 point = dict(zip(self.grid, values, strict=True))
-                words = [
-                    f"{key}={json.dumps(value, ensure_ascii=False).strip(chr(34))}"
-                    for key, value in point.items()
-                ]
+                shown = (json.dumps(value, ensure_ascii=False).strip('"') for value in values)
+                words = map("{}={}".format, self.grid, shown)
                 named[" ".join([name, *words]).strip()] = [self.common, own or {}, point]
         return named
 
@@ -79,8 +78,8 @@ class Cell:
     run: Path
 
     @property
-    def label(self) -> str:
-        return f"{self.variant}, seed {self.experiment.seed}"
+    def listed(self) -> ListedRun:
+        return ListedRun(variant=self.variant, seed=self.experiment.seed, run=f"runs/{self.run.name}")
 
 
 def plan_sweep(path: Path, overrides: Sequence[str], out: Path) -> tuple[SweepConfig, list[Cell]]:

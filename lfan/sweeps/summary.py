@@ -80,14 +80,11 @@ def judge(group: Mapping[str, Tested], baseline: str) -> Verdict:
 def _row(variant: str, runs: Sequence[Outcome], seeds: int, gain: Gain | None) -> Row:
     if not runs:
         return Row(variant, 0, seeds, {})
-    columns: dict[str, list[Any]] = {
-        name: [run.figures.get(name) for run in runs] for name in runs[0].figures
-    }
-    figures = {
-        name: Spread(fmean(values), stdev(values) if len(values) > 1 else None)
-        for name, values in columns.items()
-        if all(isinstance(value, int | float) for value in values)
-    }
+    figures = {}
+    for name in runs[0].figures:
+        values: list[Any] = [run.figures.get(name) for run in runs]
+        if all(isinstance(value, int | float) for value in values):
+            figures[name] = Spread(fmean(values), stdev(values) if len(values) > 1 else None)
     minutes = fmean(run.seconds for run in runs) / 60
     cost = map(fmean, zip(*(run.cost for run in runs if run.cost), strict=True))
     return Row(variant, len(runs), seeds, figures, runs[0].parameters, minutes, gain, *cost)

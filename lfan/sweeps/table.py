@@ -57,11 +57,9 @@ class Table:
         return table + "".join(f"\n{_markdown(str(verdict))}\n" for verdict in self.verdicts)
 
     def latex(self) -> str:
-        header, *body = (
-            " & ".join(cell.translate(str.maketrans(_LATEX)) for cell in line) + r" \\"
-            for line in self.cells()
-        )
-        begin = r"\begin{tabular}{l" + "r" * (len(self.cells()[0]) - 1) + "}"
+        cells, escapes = self.cells(), str.maketrans(_LATEX)
+        header, *body = (" & ".join(cell.translate(escapes) for cell in line) + r" \\" for line in cells)
+        begin = r"\begin{tabular}{l" + "r" * (len(cells[0]) - 1) + "}"
         return "\n".join([begin, r"\hline", header, r"\hline", *body, r"\hline", r"\end{tabular}", ""])
 
     def csv(self, costs: bool = True) -> str:
@@ -91,19 +89,14 @@ class Table:
         costs = ["parameters", "minutes", "MFLOPs a caption", "ms a caption"]
         cells = [["variant", "seeds", *names, f"{self.metric} gain ({noise})", *costs]]
         for row in self.rows:
+            seeds = str(row.planned) if row.finished == row.planned else f"{row.finished} of {row.planned}"
+            figures = [_plus_minus(row.figures.get(name)) for name in names]
             gain = "{:+.1f} ({:+.1f}, {:+.1f})".format(*row.difference) if row.difference else "n/a"
-            cells.append(
-                [
-                    " ".join(row.variant.split()),
-                    str(row.planned) if row.finished == row.planned else f"{row.finished} of {row.planned}",
-                    *(_plus_minus(row.figures.get(name)) for name in names),
-                    "baseline" if row.variant == self.baseline else gain,
-                    "n/a" if row.parameters is None else f"{row.parameters / 1e6:.2f} M",
-                    "n/a" if row.minutes is None else f"{row.minutes:.1f}",
-                    "n/a" if row.flops is None else f"{row.flops / 1e6:.1f}",
-                    "n/a" if row.milliseconds is None else f"{row.milliseconds:.1f}",
-                ]
-            )
+            gain = "baseline" if row.variant == self.baseline else gain
+            size = "n/a" if row.parameters is None else f"{row.parameters / 1e6:.2f} M"
+            spent = row.minutes, row.flops and row.flops / 1e6, row.milliseconds
+            cost = ["n/a" if each is None else f"{each:.1f}" for each in spent]
+            cells.append([" ".join(row.variant.split()), seeds, *figures, gain, size, *cost])
         return cells if any(row.flops is not None for row in self.rows) else [line[:-2] for line in cells]
 
 

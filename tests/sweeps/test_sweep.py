@@ -214,3 +214,20 @@ def test_an_unsound_sweep_is_refused(tmp_path, values, message):
 def test_shipped_sweeps_have_distinct_runs(path, tmp_path):
     _, cells = plan_sweep(path, [], tmp_path)
     assert len({cell.run for cell in cells}) == len(cells) > 1
+
+
+def test_the_verdict_scores_unsegmented_captions_as_the_run_does(write_sweep, drawn, tmp_path):
+    """The references have spaces between their words, and the run is then given captions without."""
+    rows = [json.loads(line) for line in (drawn / "captions.jsonl").read_text().splitlines()]
+    texts = {row["video_id"]: f"一个 {'红蓝绿'[at % 3]}色 圆形 正在 移动" for at, row in enumerate(rows)}
+    (file := tmp_path / "zh.jsonl").write_text(
+        "".join(json.dumps(row | {"captions": [texts[row["video_id"]]]}) + "\n" for row in rows)
+    )
+    sweep = write_sweep(variants={"a": {"data.annotations": str(file), "training.epochs": 1}})
+    lfan.sweep(sweep, out=tmp_path / "out", meteor=False)
+    (saved,) = tmp_path.glob("out/runs/*/predictions/test.json")
+    ids = [row["video_id"] for row in json.loads(saved.read_text())]
+    saved.write_text(json.dumps([{"video_id": it, "caption": texts[it].replace(" ", "")} for it in ids]))
+    (verdict,) = lfan.sweep(sweep, out=tmp_path / "out", meteor=False).table.verdicts
+    assert verdict.score == pytest.approx(lfan.score(saved, file, meteor=False)["CIDEr"], abs=0.01)
+    assert verdict.score > 0

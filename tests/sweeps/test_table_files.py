@@ -6,9 +6,8 @@ from dataclasses import replace
 import pytest
 
 from lfan.runtime.errors import LfanError
-from lfan.sweeps.header import Header, ListedRun, read_header
+from lfan.sweeps.files import Header, ListedRun, claim_table, read_header, read_table, write_table
 from lfan.sweeps.table import Gain, Row, Spread, Table
-from lfan.sweeps.table_files import claim_table, read_table, write_table
 from tests.formats.test_release_models import ARCHIVE
 
 FIGURES = {"CIDEr": Spread(41.26, 1 / 3), "METEOR": Spread(20.0, 0.0)}

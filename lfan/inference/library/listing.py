@@ -40,15 +40,10 @@ class Listing:
 
     def place(self, video_id: str, path: Path) -> Row:
         """What a row says of its video. One that can't be reached has no fingerprint."""
-        place: Row = {
-            "video_id": video_id,
-            "path": absolute(path),
-            "stamp": stamp_of(path),
-            "fingerprint": None,
-        }
+        place = {"video_id": video_id, "path": absolute(path), "stamp": stamp_of(path)}
         with suppress(VideoError):  # captioning it says why
-            place["fingerprint"] = self._hashes.describe(path).fingerprint
-        return place
+            return place | {"fingerprint": self._hashes.describe(path).fingerprint}
+        return place | {"fingerprint": None}
 
     def add(self, place: Row, result: Row) -> None:
         with self._lock:

@@ -1,4 +1,4 @@
-"""A sweep's table on disk: typed JSON for programs, and Markdown, CSV and LaTeX for people."""
+"""A sweep's own files: the list of its runs, and its table in four formats. Reading them needs no torch."""
 
 import csv
 import io
@@ -6,16 +6,45 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
-from pydantic import TypeAdapter
+from pydantic import BaseModel, TypeAdapter
 
-from lfan.io.files import read_json, read_text
+from lfan.io.files import read_json, read_json_as, read_text, read_versioned
 from lfan.io.owned import OwnedFile
 from lfan.runtime.errors import LfanError
-from lfan.sweeps.header import Header, read_header
 from lfan.sweeps.table import Gain, Row, Spread, Table
 
+FORMAT_VERSION = 3
+HEADER = "sweep.json"
 _TYPED = TypeAdapter(Table)
 _DAMAGE = (LfanError, OSError, csv.Error, LookupError, ValueError, TypeError, AttributeError)
+
+
+class ListedRun(BaseModel):
+    variant: str
+    seed: int
+    run: str  # its folder, below the sweep's
+
+    @property
+    def label(self) -> str:
+        return f"{self.variant}, seed {self.seed}"
+
+    def has_scores(self, sweep: Path) -> bool:
+        return (sweep / self.run / "metrics.json").exists()
+
+
+class Header(BaseModel):
+    format_version: int = FORMAT_VERSION
+    baseline: str
+    runs: list[ListedRun]
+
+    @property
+    def variants(self) -> list[str]:
+        return list(dict.fromkeys(each.variant for each in self.runs))
+
+
+def read_header(sweep: Path) -> Header:
+    read_versioned(sweep / HEADER, "sweep", FORMAT_VERSION)
+    return read_json_as(sweep / HEADER, Header)
 
 
 def write_table(sweep: Path, table: Table) -> None:
@@ -56,14 +85,10 @@ def _files(table: Table) -> dict[str, str]:
 
 
 def _saved(sweep: Path, header: Header) -> Table:
-    if header.format_version == 1:
-        return table_of_version_1(read_text(sweep / "table.csv"), header)
-    return _TYPED.validate_python(read_json(sweep / "table.json"))
-
-
-def table_of_version_1(text: str, header: Header) -> Table:
     """Version 1 kept its figures only as CSV, with a quote mark before a name that looks like a formula."""
-    lines, rows = list(csv.DictReader(io.StringIO(text))), []
+    if header.format_version > 1:
+        return _TYPED.validate_python(read_json(sweep / "table.json"))
+    lines, rows = list(csv.DictReader(io.StringIO(read_text(sweep / "table.csv")))), []
     (metric,) = (key.removesuffix(" difference") for key in lines[0] if key.endswith(" difference"))
     for variant, line in zip(header.variants, lines, strict=True):
         name = variant if line["variant"] == f"'{variant}" else line["variant"]
