@@ -139,6 +139,37 @@ def test_a_changed_videos_correction_is_set_aside_until_it_changes_back(listed, 
     assert (sorted(listed.rerun().rows), read) == (AS_CORRECTED, [])
 
 
+@pytest.mark.parametrize("alone", [True, False])
+def test_a_video_that_is_moved_and_changed_has_one_row(listed, library, read, tmp_path, alone):
+    before = rows_of(listed.out)[0]
+    if alone:
+        video = (library / "a.mp4").rename(library / "below/a.mp4")
+    else:
+        video = (library := library.rename(tmp_path / "moved")) / "a.mp4"
+    content = video.read_bytes()
+    write_video(video, numbered_scenes(9))
+    assert sorted(listed.rerun(library).rows) == [("a", False), ("b", False), ("c", False)]
+    assert (read, rows_of(listed.aside)) == (["a"], [before])
+    video.write_bytes(content)
+    assert (sorted(listed.rerun(library).rows), read) == (AS_CORRECTED, [])
+
+
+def test_a_drive_that_is_away_keeps_its_rows_beside_another_with_the_same_names(listed, library, tmp_path):
+    library.rename(tmp_path / "away")
+    write_video(tmp_path / "other/a.mp4", numbered_scenes(9))
+    assert listed.rerun(tmp_path / "other").rows == [*AS_CORRECTED, ("a", False)]
+
+
+def test_an_old_rows_correction_is_set_aside_though_another_says_the_same(library, tmp_path):
+    rows = [
+        {"video_id": it, "path": str(library / f"{it}.mp4"), "caption": "mine", "stamp": "1:1"} for it in "ab"
+    ]
+    settings = {"settings": "0123456789ab"}
+    (out := tmp_path / "out.jsonl").write_text("".join(json.dumps(row | settings) + "\n" for row in rows))
+    (listing := Listing(out, **settings)).resume({"a": library / "a.mp4"})
+    assert [[row["video_id"] for row in rows_of(file)] for file in (out, listing.aside)] == [["b"], ["a"]]
+
+
 def test_a_typo_in_the_last_line_is_refused_and_costs_nothing(listed, caption, library):
     a, *others = listed.out.read_text().splitlines()
     listed.out.write_text(text := "\n".join([*others, a.replace('"mine"', '"my "own" words"')]))

@@ -17,7 +17,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from lfan.features.store.source import Fingerprinter, Source, size_and_time
-from lfan.inference.library.rows import KEYS, Row, checksum, is_torn, line_of, new_row, parse_row, worth
+from lfan.inference.library.rows import KEYS, Row, is_torn, line_of, new_row, parse_row, substance, worth
 from lfan.io.appending import append_text
 from lfan.io.files import atomic_path
 from lfan.runtime.errors import LfanError, some_of
@@ -63,11 +63,11 @@ class Listing:
                 size, time = map(int, row["stamp"].split(":"))
                 self._hashes.remember([Source(os.path.realpath(row["path"]), row["fingerprint"], size, time)])
         # Hashing is done outside the lock, and only for files that may have a row.
-        known = {row["path"] for row in rows} | {row["stamp"].partition(":")[0] for row in rows}
+        known = {it for row in rows for it in (row["video_id"], row["path"], row["stamp"].partition(":")[0])}
         places = {
             absolute(path): self.place(video_id, path)
             for video_id, path in videos.items()
-            if absolute(path) in known or stamp_of(path).partition(":")[0] in known
+            if known & {video_id, absolute(path), stamp_of(path).partition(":")[0]}
         }
         with self._lock:
             rows, torn = self._read()
@@ -112,8 +112,8 @@ class Listing:
 
     def _write(self, listed: Mapping[str, Row], before: list[Row], torn: bytes) -> None:
         """Whatever may be the user's work, and is no longer listed, is first set aside."""
-        kept = {(row["fingerprint"], checksum(row)) for row in listed.values()}
-        if lost := [it for it in before if worth(it) > 1 and (it["fingerprint"], checksum(it)) not in kept]:
+        kept = set(map(substance, listed.values()))
+        if lost := [row for row in before if worth(row) > 1 and substance(row) not in kept]:
             append_text(self.aside, "".join(map(line_of, lost)))
             log.warning(
                 "These videos have changed or have another row: %s. Any corrections of them are now in %s.",
@@ -151,9 +151,14 @@ def _matched(rows: list[Row], places: Mapping[str, Row], aside: list[Row]) -> di
             return vacant[content].popitem()[1]
         return None if here else row
 
+    homes = [(row, home) for row in rows if (home := home_of(row))]
+    has_moved, ids = any(home["path"] != row["path"] for row, home in homes), _grouped(places, "video_id")
     listed: dict[str, Row] = {}
-    for row in rows:
-        if home := home_of(row):
+    for row, home in homes:
+        # A video that moved and changed is known only by its id. But another drive may have the same ids,
+        # so the row stays if its whole folder is away and no other video has moved.
+        is_gone = home["video_id"] in ids and not os.path.lexists(home["path"])
+        if not (is_gone and (has_moved or Path(home["path"]).parent.exists())):
             listed[home["path"]] = max(listed.get(home["path"], row | home), row | home, key=worth)
     # A new copy takes its original's row. A video that has changed back also gets its correction back.
     originals, earlier = (

@@ -29,6 +29,11 @@ def checksum(row: Row) -> str:
     return hashlib.sha256(json.dumps(result, sort_keys=True).encode()).hexdigest()[:12]
 
 
+def substance(row: Row) -> tuple[str, str]:
+    """Equal for rows that say the same of the same video."""
+    return row["fingerprint"] or row["path"], checksum(row)
+
+
 def worth(row: Row) -> int:
     """3 for a corrected row, 2 for one that can't tell, 1 for the model's caption, and 0 for a failure."""
     if row["checksum"] is None:
