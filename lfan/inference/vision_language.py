@@ -47,7 +47,7 @@ class VisionLanguageCaptioner(Captioner):
             )
             if missing := sorted(loaded[1]["missing_keys"]):
                 raise ValueError(f"the checkpoint lacks {some_of(missing)}")
-        self._network = loaded[0].to(target)
+        self._model = loaded[0].to(target)
         # SmolVLM would also cut each frame into a dozen tiles, which it does not do with a video's.
         if hasattr(pictures := self._processor.image_processor, "do_image_splitting"):
             pictures.do_image_splitting = False
@@ -69,8 +69,8 @@ class VisionLanguageCaptioner(Captioner):
             inputs = self._processor.apply_chat_template(
                 chat, add_generation_prompt=True, tokenize=True, return_dict=True, return_tensors="pt"
             )
-            output = self._network.generate(
-                **inputs.to(self._network.device, self._network.dtype),
+            output = self._model.generate(
+                **inputs.to(self._model.device, self._model.dtype),
                 max_new_tokens=self._settings.max_tokens,
                 do_sample=False,
                 num_beams=1,

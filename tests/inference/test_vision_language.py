@@ -11,6 +11,7 @@ from transformers import pipeline
 
 import lfan
 from lfan.runtime.errors import LfanError
+from lfan.server.attention import attention_view
 from tests.builders import require_hub_model
 from tests.inference.scenes import numbered_scenes
 
@@ -78,6 +79,11 @@ def test_the_model_is_given_one_start_token(tmp_path, monkeypatch, start):
     captioner.caption(SCENE)
     assert given[0]["input_ids"][0].tolist().count(1) == 1
     assert (captioner.caption(SCENE * 0), len(given)) == ("the picture is blank", 1)
+
+
+def test_the_demo_page_asks_it_for_no_attention(tmp_path):
+    Image.fromarray(SCENE).save(file := tmp_path / "a.png")
+    assert attention_view(lfan.Captioner.from_pretrained(llava(tmp_path / "model")), file, "any") is None
 
 
 def test_missing_weights_are_refused(tmp_path):
