@@ -15,6 +15,7 @@ from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 
+from lfan.io.files import writing
 from lfan.server.bodies import POLL_SECONDS, too_large, unavailable
 from lfan.server.worker import Job, Step, Worker
 from lfan.video.container import VideoError
@@ -39,7 +40,8 @@ class Intake:
         place, job, name, work = None, Job(Path()), "", Future[Any]()
         try:
             place = self._take_place()
-            job.video, name = await self._save(request, place)
+            with writing(self._uploads.parent):  # Starlette first keeps the form in a nameless file there
+                job.video, name = await self._save(request, place)
             yield "video_id", PureWindowsPath(name).stem
             for step in steps:
                 if step == "view" and job.result.blank:
@@ -92,7 +94,7 @@ class Intake:
             given = PureWindowsPath(video.filename or "video")  # it splits at either kind of slash
             # The reader's messages go by the ending. Nothing else of the client's name reaches the disk.
             ending = given.suffix if re.fullmatch(r"[.][A-Za-z0-9]{1,8}", given.suffix) else ""
-            with (path := folder / f"video{ending}").open("wb") as file:
+            with writing(path := folder / f"video{ending}"), path.open("wb") as file:
                 await asyncio.to_thread(shutil.copyfileobj, video.file, file)
             return path, given.name
 
@@ -103,6 +105,6 @@ def _refusal(error: Exception) -> HTTPException:
     if isinstance(error, ClientDisconnect):
         return HTTPException(499, "The client has left.")
     log.error("A request failed: %r", error, exc_info=error)
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+    if getattr(error.__cause__ or error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
         return HTTPException(507, "The server has no room for the video.")
     return HTTPException(500, "The server failed on this video. Its log says why.")

@@ -1,6 +1,7 @@
 """The server's rules, with a model that moves only when told to."""
 
 import errno
+import re
 import socket
 from contextlib import ExitStack, closing
 
@@ -164,13 +165,14 @@ def test_a_files_name_is_only_text(server, name, video_id):
     assert answer_of(connection).json == {"video_id": video_id, "caption": "clip", "confidence": 0.62}
 
 
-def test_a_full_disk_is_named(server, monkeypatch):
+def test_a_full_disk_is_named(server, monkeypatch, caplog):
     def copy(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
         patch.setattr("shutil.copyfileobj", copy)
         assert (server.post(form(b"clip")).status, server.uploads()) == (507, [])
+    assert re.search(r"Cannot write \S+lfan-serve-\S+video\.mp4: No space", caplog.text)
 
 
 def test_a_token_guards_both_routes_that_take_videos(start):
