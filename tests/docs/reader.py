@@ -1,12 +1,10 @@
 """Follows a page as its reader would, in a folder that holds the files that the page speaks of.
 
-Every command really runs. The work is kept small by the constructed `FILES`, `FEW` and `SMALLER`. So a
-page's commands are checked, and the scores that it promises are not.
+Every command really runs. The work is kept small by constructed props, `FEW`, `SMALLER` and a cheaper recipe.
+So a page's commands are checked, and the scores that it promises are not.
 """
 
-import csv
 import inspect
-import json
 import os
 import re
 import shlex
@@ -18,27 +16,33 @@ from functools import wraps
 from pathlib import Path
 
 import pytest
+import yaml
 
 import lfan
 from lfan.config.loading import load_yaml
+from lfan.config.plugins import LOCAL_PARTS
+from lfan.features.recipe import Recipe
+from lfan.training.experiment import Experiment
 from tests.docs.pages import ROOT
+from tests.docs.props import Props
 
 # What replaces the numbers of drawn clips in a block that is saved as a file.
 COUNTS, FEW = re.compile(r"train: \d+, validation: \d+, test: \d+"), "train: 16, validation: 4, test: 4"
-# The overrides that a call gains, by the function's name or by its first argument. No call runs METEOR.
+# `light` would download and run three large networks.
+COSTLY_RECIPE, CHEAP_RECIPE = "light", "tiny"
+# The overrides that a call gains, by the function's name. No call runs METEOR.
 SMALLER = {
-    "train": ["training.epochs=1"],
-    "finetune": ["training.epochs=1"],
-    "sweep": ["training.epochs=1", "seeds=[0, 1]"],
-    "evaluate": [],
-    "experiments/quickstart.yaml": [f"data.drawn={{{FEW}}}"],
+    **dict.fromkeys(["train", "finetune"], ("training.epochs=1",)),
+    "sweep": ["training.epochs=1", "seeds=[0]"],
+    **dict.fromkeys(["evaluate", "score", "extract"], ()),
 }
-# The drawn clips in each file or folder. A name is made only if the page has it.
-FILES = {
-    **dict.fromkeys(["clip.mp4", "new.mp4"], ("test0000",)),
-    **dict.fromkeys(["clips", "captions.csv"], tuple(f"train{number:04d}" for number in range(6))),
-    **dict.fromkeys(["more", "more.csv"], ("validation0000", "validation0001")),
+SMALLER_BY_FILE = {  # and by a part of its first argument
+    "encoders.yaml": ["seeds=[0, 1]"],
+    **dict.fromkeys(["quickstart.yaml", "graph.yaml"], (f"data.drawn={{{FEW}}}",)),
+    **dict.fromkeys(["kitchen", "decoders.yaml"], (f"recipe={CHEAP_RECIPE}",)),
 }
+# A new page is run without anyone's enabling it, so nothing else may run: it might install or upload.
+PROGRAMS = ("lfan", "cat", "curl", "export", "printf")
 DOCUMENTED_ADDRESS = "http://127.0.0.1:7860/"
 
 
@@ -48,24 +52,23 @@ class Reader(ExitStack):
     def __init__(self, page, drawn, cli, monkeypatch):
         super().__init__()
         self.cli, self.monkeypatch = cli, monkeypatch
-        self.names, self.address = {"__name__": "__main__"}, None
-        for name, clips in FILES.items():
-            if name in page.text:
-                _make(Path(name), clips, drawn)
+        self.props, self.address = Props(drawn), None
+        self.callback(LOCAL_PARTS.clear)
         for folder in ("benchmarks", "experiments", "features"):
             Path(folder).symlink_to(ROOT / folder)
         monkeypatch.delenv("LFAN_DATA", raising=False)
         monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
         monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
-        for name in SMALLER.keys() & lfan.__all__:
+        for name in SMALLER:
             monkeypatch.setattr(lfan, name, _smaller(name, getattr(lfan, name)))
+        self.names = {"__name__": "__main__"} | self.props.variables_for(page)
 
     def follow(self, example):
+        self.props.files_for(example.text)
         if example.file:
             Path(example.file).write_text(COUNTS.sub(FEW, example.text), encoding="utf-8")
         if example.language == "yaml":
-            if example.file:  # the others are fragments
-                load_yaml(example.file)
+            _validate(example)
         elif example.language == "python":
             exec(compile(example.text, example.place, "exec"), self.names)
         else:
@@ -73,6 +76,9 @@ class Reader(ExitStack):
 
     def _command(self, line):
         words = shlex.split(line, comments=True)
+        assert words[0] in PROGRAMS and words[:2] != ["lfan", "push"] and "--slurm" not in words, (
+            "A test does not run this command. Mark it as not run."
+        )
         if words[:2] == ["lfan", "serve"]:
             self._serve(words)
         elif words[0] == "curl":
@@ -123,20 +129,28 @@ def _smaller(name, function):
     @wraps(function)
     def call(*positional, **named):
         bound = inspect.signature(function).bind(*positional, **named)
-        added = [*SMALLER[name], *SMALLER.get(str(bound.args[0]), ())]
-        bound.arguments |= {"overrides": [*bound.arguments.get("overrides", ()), *added], "meteor": False}
+        given = bound.arguments
+        if SMALLER[name]:
+            by_file = [
+                it for part, each in SMALLER_BY_FILE.items() if part in str(bound.args[0]) for it in each
+            ]
+            given["overrides"] = [*given.get("overrides", ()), *SMALLER[name], *by_file]
+        if "meteor" in bound.signature.parameters:
+            given["meteor"] = False
+        if given.get("recipe") == COSTLY_RECIPE:
+            given["recipe"] = CHEAP_RECIPE
         return function(*bound.args, **bound.kwargs)
 
     return call
 
 
-def _make(path, clips, drawn):
-    if path.suffix == ".csv":
-        rows = map(json.loads, (drawn / "captions.jsonl").read_bytes().splitlines())
-        captions = {row["video_id"]: row["captions"][0] for row in rows}
-        with path.open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file).writerows([("video", "caption"), *((f"{it}.mp4", captions[it]) for it in clips)])
-        return
-    (path.parent if path.suffix else path).mkdir(parents=True, exist_ok=True)
-    for clip in clips:
-        shutil.copy(drawn / f"{clip}.mp4", path)
+def _validate(example):
+    """A recipe, or an experiment with whatever it leaves out. A sweep is checked by its command."""
+    values = yaml.safe_load(example.text)
+    if "streams" in values:
+        Recipe.parse(load_yaml(values), example.place)
+    elif example.file:
+        if not values.keys() & {"variants", "grid"}:
+            Experiment.load(example.file)
+    else:
+        Experiment.load(values if "data" in values else {"base": "experiments/quickstart.yaml"} | values)

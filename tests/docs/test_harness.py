@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from lfan import LfanError
 from tests.docs.checks import broken_links, faults_in
 from tests.docs.pages import Page
 from tests.docs.reader import Reader
@@ -74,3 +75,15 @@ def test_commands_are_expanded_and_redirected_as_in_a_shell(follow):
 def test_a_command_that_fails_fails_its_page(follow, line):
     with pytest.raises(AssertionError, match=r"gone\.csv"):
         follow(f"```sh\n{line}\n```")
+
+
+def test_a_program_that_the_harness_does_not_know_is_not_run(follow):
+    with pytest.raises(AssertionError, match="Mark it"):
+        follow("```sh\ntouch made\n```")
+    assert not Path("made").exists()
+
+
+@pytest.mark.parametrize("text", ["model: {encoder: {widht: 8}}", "streams: {a: {type: gone}}"])
+def test_a_fragment_of_yaml_is_checked_against_its_schema(follow, text):
+    with pytest.raises(LfanError, match=r"widht|gone"):
+        follow(f"```yaml\n{text}\n```")

@@ -1,25 +1,23 @@
 """The manual's commands and programs run, and its links and files exist."""
 
+import re
 from contextlib import contextmanager
 
 import pytest
 
+from tests.builders import require_hub_model
 from tests.docs.checks import broken_links, faults_in, missing_files
-from tests.docs.pages import Page
+from tests.docs.pages import ROOT, Page
 from tests.docs.reader import Reader
 
-# Each page, with the fixtures that skip its examples where a pretrained model is out of reach.
-PAGES = {
-    "CONTRIBUTING.md": [],
-    "lfan/starter2/README.md": [],
-    "docs/choosing.md": [],
-    "docs/glossary.md": [],
-    "docs/limits.md": [],
-    "docs/papers.md": [],
-    "docs/results.md": [],
-    "docs/speed.md": [],
-    "docs/tutorial-engineer.md": ["siglip"],
-    "docs/tutorial-researcher.md": [],
+# The changelog is no page of the manual: it names what is gone.
+PLACES = ("README.md", "CONTRIBUTING.md", "docs/**/*.md", "lfan/**/*.md")
+PAGES = sorted(path.relative_to(ROOT).as_posix() for place in PLACES for path in ROOT.glob(place))
+# A page skips if its examples match, and that pretrained model is out of reach.
+HUB_MODELS = {
+    r"lfan (caption|finetune|serve)|starter|siglip": "google/siglip2-base-patch16-224",
+    r"quickstart|tiny|lfan-small": "timm/resnet18.a1_in1k",
+    r"SmolVLM": "HuggingFaceTB/SmolVLM2-256M-Video-Instruct",
 }
 EXAMPLES = {name: list(Page(name).examples()) for name in PAGES}
 RUN = {name: [it for it in examples if not it.not_run] for name, examples in EXAMPLES.items()}
@@ -44,9 +42,10 @@ def test_a_pages_links_and_files_exist_and_its_examples_parse(name):
 
 
 @pytest.mark.parametrize("name", [name for name in PAGES if RUN[name]])
-def test_a_pages_examples_run_in_order(name, drawn, cli, tmp_path, monkeypatch, request):
-    for fixture in PAGES[name]:
-        request.getfixturevalue(fixture)
+def test_a_pages_examples_run_in_order(name, drawn, cli, tmp_path, monkeypatch):
+    for pattern, model in HUB_MODELS.items():
+        if any(re.search(pattern, it.text) for it in RUN[name]):
+            require_hub_model(model)
     monkeypatch.chdir(tmp_path)
     with Reader(Page(name), drawn, cli, monkeypatch) as reader:
         for example in RUN[name]:
