@@ -47,7 +47,10 @@ def _faults_in_command(line):
         rest = words[at + 1 :]
         rest = rest[: next((end for end, it in enumerate(rest) if it in (">", "|", "&&")), None)]
         if word == "lfan" and (at == 0 or words[at - 1] in ("-m", "&&")):
-            typer.main.get_command(app).commands[rest[0]].make_context(rest[0], rest[1:])
+            command = typer.main.get_command(app).commands[rest[0]]
+            for option in command.params:
+                option.callback = None  # that of --plugin would run the file
+            command.make_context(rest[0], rest[1:])
         elif word.startswith("lfan "):  # as in sbatch --wrap 'lfan ...'
             yield from _faults_in_command(word)
         elif word.startswith("benchmarks/") and (ROOT / word).is_file():
