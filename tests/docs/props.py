@@ -43,10 +43,6 @@ class Props:
     def variables_for(self, page):
         if page.path.name == "models.md":
             return {"model": tiny_model({"type": "baseline"}), "streams": random_streams()}
-        if page.path.name == "formats.md":
-            self._video(Path("video7020.mp4"))
-            lfan.extract("video7020.mp4", "features/recipes/drawn.yaml", "store")
-            return {"h5py": h5py, "shard": next(Path("store/appearance").glob("*.h5"))}
         return {}
 
     def _video(self, path):
