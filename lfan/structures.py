@@ -23,13 +23,10 @@ StreamName = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]*$")]
 StreamKind = Literal["frames", "regions", "tokens"]
 
 
-@dataclass(frozen=True, init=False)
+@dataclass(frozen=True)
 class StreamShape:
     width: int
     kind: StreamKind
-
-    def __init__(self, width: int, kind: StreamKind = "frames", *, regions: bool = False) -> None:
-        vars(self).update(width=width, kind="regions" if regions or kind is True else kind or "frames")
 
     @property
     def regions(self) -> bool:

@@ -131,7 +131,10 @@ def _build(paper: str, device: torch.device, videos: int) -> tuple[Network, Stre
     streams, shapes = {}, {}
     for name, shape in PAPERS[paper].streams.items():
         values = torch.randn(videos, *shape, device=device, dtype=torch.float16)
-        axes, shapes[name] = values.shape[:-1], StreamShape(shape[-1], regions=len(shape) == 3)
+        axes, shapes[name] = (
+            values.shape[:-1],
+            StreamShape(shape[-1], "regions" if len(shape) == 3 else "frames"),
+        )
         boxes = torch.rand(*axes, 2, 2, device=device).sort(dim=-2).values.flatten(-2)
         mask = torch.ones(axes, dtype=torch.bool, device=device)
         streams[name] = Stream(values, mask, boxes if shapes[name].regions else None)

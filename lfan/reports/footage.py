@@ -41,6 +41,10 @@ def find_footage(scored: ScoredRun, clips: Sequence[Clip], videos: Path | None) 
             is_same = data.features or supply.fingerprints.get(clip.store_id) == known[clip.video_id]
             footage[clip.video_id] = sources[clip.store_id] if is_same else None
 
+    if changed := [name for name, source in footage.items() if not source]:
+        log.warning(
+            "These videos have changed since they were scored, and get no pictures: %s.", some_of(changed)
+        )
     if (missing := [clip.video_id for clip in clips if clip.video_id not in footage]) and videos:
         log.warning(
             "%s has no video of %s. Those there are %s; if ids are spelt differently, set data.id_map.",

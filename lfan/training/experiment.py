@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from lfan.checkpoint.description import require_pairable
 from lfan.checkpoint.model_folder import read_description
 from lfan.checkpoint.run_folder import Run
 from lfan.checkpoint.upgrade import with_defaults_of
@@ -77,6 +78,7 @@ class Experiment(Config):
     def _the_model_has_what_it_needs(self) -> Self:
         model, corpus, stream = self.model, self.caption_corpus, self.model.settings.text_stream
         model.require_room_for(max(self.text.max_tokens, self.search.max_tokens))
+        require_pairable(model, self.recipe)
         if corpus.text_only and not model.settings.learns_from_text:
             raise ValueError("caption_corpus.text_only needs a model in which text can stand in for video")
         if corpus.annotations and not model.kind.uses_corpus:

@@ -85,7 +85,7 @@ def _material(network: Network, experiment: Experiment, dataset: Dataset) -> Mat
         stream = network.settings.text_stream
         assert experiment.recipe and stream, "a kind that embeds text names its `text_stream`"
         keys = embed_groups(groups, experiment.caption_corpus, experiment.recipe, stream, experiment.device)
-        if (shape := network.streams[stream]).width != keys.shape[1] or shape.regions:
+        if (shape := network.streams[stream]).width != keys.shape[1] or shape.kind != "frames":
             raise LfanError(
                 f"model.{experiment.model.kind_name}.stream: {stream!r} has features of {shape}, but its "
                 f"recipe's model embeds text {keys.shape[1]} wide. Name the model that made the features."

@@ -158,7 +158,7 @@ def test_a_saved_model_holds_its_tokenizer_to_the_revision_of_its_weights(experi
     require_hub_model(name := "google/flan-t5-small")
     settings = Experiment.load(experiment, ['model.decoder={"type": "pretrained", "tuning": "frozen"}'])
     plan = DataPlan(settings.data, settings.recipe, Path(), tmp_path)
-    saved = random_model(settings, plan.extract("cpu")).saved
+    saved = random_model(settings, plan.extract("cpu")).checkpoint
     commit = Path(hf_hub_download(name, "config.json")).parent.name
     assert saved.description.model.decoder.revision == commit
     assert saved.vocabulary.splitter.wordpiece_model == f"{name}@{commit}"

@@ -108,7 +108,7 @@ def test_a_run_whose_videos_are_gone_shows_its_text_and_its_weights(cli, trained
     (tmp_path / "videos").mkdir()
     shutil.copy(drawn / "test0001.mp4", tmp_path / "videos")
     (tmp_path / "videos/test0002.mp4").write_text("junk")
-    assert "test0002.mp4" in cli("report", run, "--videos", tmp_path / "videos").err
+    assert "no pictures: 'test0002'" in cli("report", run, "--videos", tmp_path / "videos").err
     views = data_of(run / "report.html")["views"]
     assert [video for video, view in views if "picture" in view["frames"][0]] == ["test0001"]
 

@@ -8,7 +8,7 @@ from lfan.structures import Stream, StreamShape
 
 def described(points, training=False, jitter=0.0):
     """`points` [B, T, 2, 21, 3], and a result of that shape."""
-    transform = InputTransform(InputConfig(hands={"jitter": jitter}), {"hands": StreamShape(126, False)})
+    transform = InputTransform(InputConfig(hands={"jitter": jitter}), {"hands": StreamShape(126, "frames")})
     stream = Stream(points.flatten(2), torch.ones(points.shape[:2], dtype=torch.bool))
     return transform.train(training)({"hands": stream})["hands"].values.view_as(points)
 
@@ -38,4 +38,4 @@ def test_jitter_is_for_training_and_one_for_a_video_and_a_missing_hand_stays_zer
 
 def test_another_kind_of_stream_is_refused():
     with pytest.raises(LfanError, match="must hold 126 values"):
-        InputTransform(InputConfig(hands={}), {"hands": StreamShape(512, False)})
+        InputTransform(InputConfig(hands={}), {"hands": StreamShape(512, "frames")})
