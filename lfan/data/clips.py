@@ -105,24 +105,20 @@ def _one_id_for_two_files(clip: Clip, other: str) -> LfanError:
 def _file_ids(records: Sequence[Record]) -> dict[str, str]:
     """An id for each path: its stem, or its relative path where other files have that stem too."""
     mentions = dict.fromkeys((record.path, record.source) for record in records if record.path)
-    paths = dict.fromkeys(path for path, _ in mentions)
+    stems = {path: path.rpartition("/")[2] for path, _ in mentions}
     by_stem: dict[str, set[tuple[str, str]]] = defaultdict(set)
     for path, source in mentions:
-        by_stem[nfc(path.rpartition("/")[2])].add((nfc(path), source))
+        by_stem[nfc(stems[path])].add((nfc(path), source))
     shared_stems = {stem for stem, its_mentions in by_stem.items() if not _name_one_file(its_mentions)}
     # An id should not depend on where the dataset lies, so absolute paths lose the folders that they share.
-    folders = [path.split("/")[:-1] for path in paths if path.startswith("/") or path[1:3] == ":/"]
+    folders = [path.split("/")[:-1] for path in stems if path.startswith("/") or path[1:3] == ":/"]
     shared = takewhile(lambda names: len(set(names)) == 1, zip(*folders, strict=False))
     root = "".join(f"{names[0]}/" for names in shared)
-    ids = {}
-    for path in paths:
-        stem = path.rpartition("/")[2]
-        ids[path] = nfc(path.removeprefix(root)) if nfc(stem) in shared_stems else stem
     for bare in dict.fromkeys(record.video_id for record in records if not record.path):
         if nfc(bare) in shared_stems:
             rivals = sorted({path for path, _ in by_stem[nfc(bare)]})
             raise LfanError(f"The id {bare!r} could be any of {some_of(rivals)}. Give its path instead.")
-    return ids
+    return stems | {path: nfc(path.removeprefix(root)) for path in stems if nfc(stems[path]) in shared_stems}
 
 
 def _name_one_file(mentions: Collection[tuple[str, str]]) -> bool:

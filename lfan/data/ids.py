@@ -57,17 +57,14 @@ def read_id_map(path: Path, encoding: str = "utf-8") -> dict[str, str]:
     """Lines of two ids for one video, as in MSVD's youtube_mapping.txt. Each maps to the other."""
     other_name: dict[str, str] = {}
     for number, line in enumerate(read_text(path, encoding).splitlines(), start=1):
-        cells = line.strip().split("\t" if "\t" in line.strip() else None)
-        if not cells:
+        if not (cells := line.strip().split("\t" if "\t" in line.strip() else None)):
             continue
         if len(cells) != 2:
             raise LfanError(f"{path}, line {number}: expected two ids, with a space or a tab between them.")
         first, second = (without_ending(cell.strip()) for cell in cells)
         for name, other in ((first, second), (second, first)):
-            if other_name.setdefault(name, other) != other:
-                raise LfanError(
-                    f"{path}, line {number}: {name!r} is already paired with {other_name[name]!r}."
-                )
+            if (earlier := other_name.setdefault(name, other)) != other:
+                raise LfanError(f"{path}, line {number}: {name!r} is already paired with {earlier!r}.")
     return other_name
 
 

@@ -9,8 +9,6 @@ from lfan.data.clips import Clip
 from lfan.data.ids import file_path, nfc, split_timed_id, without_ending
 from lfan.runtime.errors import LfanError, some_of
 
-MAX_FOLDERS = 64  # that are compared, counting up from the file
-
 
 class Names:
     """A set of ids, in which a video can be looked up under any spelling of its name or path."""
@@ -72,7 +70,7 @@ def match_files(
 def _tails(path: str) -> list[str]:
     """`a/b/c`, `b/c` and `c`."""
     parts = path.split("/")
-    return ["/".join(parts[start:]) for start in range(max(0, len(parts) - MAX_FOLDERS), len(parts))]
+    return ["/".join(parts[start:]) for start in range(len(parts))]
 
 
 def _find(clip: Clip, names: Names, other_name: Mapping[str, str]) -> str | None:

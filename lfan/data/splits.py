@@ -31,14 +31,13 @@ def read_splits(
     """
     records = list(_read_all(config, root))
     clips = group_by_video(records)
+    is_unsplit = not any(clip.split for clip in clips)
     if config.splits:
         clips = _split_as_listed(clips, config, root)
-    elif not any(clip.split for clip in clips):
-        clips = (
-            _split_by_chance(clips, config.split_seed)
-            if recorded is None
-            else _split_as_recorded(clips, recorded, wanted[0])
-        )
+    elif is_unsplit and recorded is not None:
+        clips = _split_as_recorded(clips, recorded, wanted[0])
+    elif is_unsplit:
+        clips = _split_by_chance(clips, config.split_seed)
     if unplaced := [clip.video_id for clip in clips if not clip.split]:
         raise LfanError(f"These videos have no split, though others do: {some_of(unplaced)}. Give each one.")
 
@@ -88,9 +87,7 @@ def _split_as_listed(clips: Sequence[Clip], config: DataConfig, root: Path) -> l
     for key, source in (config.splits or {}).items():
         ids = listed_ids(source, config, root, "data.splits")
         if shared := [video_id for video_id in ids if video_id in split_of]:
-            raise LfanError(
-                f"data.splits puts these videos in two splits: {some_of(shared)}. Keep each in one."
-            )
+            raise LfanError(f"data.splits puts videos in two splits: {some_of(shared)}. Keep each in one.")
         split_of |= dict.fromkeys(ids, split_name(key, "data.splits"))
     captioned = dict.fromkeys(name for clip in clips for name in (clip.video_id, clip.file_id))
     if unknown := [video_id for video_id in split_of if video_id not in captioned]:
@@ -129,11 +126,8 @@ def _with_every_split(clips: list[Clip], seed: int) -> list[Clip]:
 
 def _split_by_chance(clips: Sequence[Clip], seed: int) -> list[Clip]:
     drawn = _drawn(clips, seed)
-    log.info(
-        "The annotations give no split, so data.split_seed=%d drew one: %d videos in each held-out part.",
-        seed,
-        len({clip.file_id for clip in drawn if clip.split == "test"}),
-    )
+    size = len({clip.file_id for clip in drawn if clip.split == "test"})
+    log.info("With no split given, data.split_seed=%d drew one: %d videos in each held-out part.", seed, size)
     return drawn
 
 

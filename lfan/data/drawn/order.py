@@ -18,8 +18,7 @@ def order_scene(split: str, chance: random.Random) -> Scene:
     frames = []
     for frame in range(FRAMES):
         turn, moment = divmod(frame, len(SWELLING))
-        radii = [
-            RADIUS + (disc == turn) * round(SWELLING[moment] * (LARGEST - RADIUS)) for disc in range(DISCS)
-        ]
+        radii = [RADIUS] * DISCS
+        radii[turn] += round(SWELLING[moment] * (LARGEST - RADIUS))
         frames.append([Shape(colours[disc], at.real, at.imag, radii[disc]) for disc, at in enumerate(places)])
     return Scene(frames, chance.randrange(60), ["{} swells then {} then {}".format(*colours)])

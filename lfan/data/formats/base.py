@@ -1,6 +1,6 @@
 """What a caption format is."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import ClassVar
 
 from lfan.data.formats.columns import column_name
@@ -41,8 +41,8 @@ class TableFormat(CaptionFormat):
             raise LfanError(f"{file.path} needs the columns {some_of(self.columns)}. Check `format`.")
         spelling = {column_name(name): name for name in self.columns}
 
-        def converted(row: Row) -> Iterator[Row]:
-            yield from self.convert({spelling.get(column_name(key), key): row[key] for key in row})
+        def converted(row: Row) -> Iterable[Row]:
+            return self.convert({spelling.get(column_name(key), key): row[key] for key in row})
 
         return file.records(rows, converted, self.timed)
 

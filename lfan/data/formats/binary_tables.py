@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from lfan.data.formats.columns import column_name
-from lfan.data.formats.rows import Rows, known_split
+from lfan.data.formats.rows import Rows, known_split, numbered
 from lfan.data.formats.tables import MAX_ROWS_ABOVE_HEADER, IsHeader, below_header
 from lfan.io.files import MAX_TEXT_BYTES
 from lfan.runtime.errors import LfanError, some_of
@@ -62,17 +62,17 @@ def parquet_rows(path: Path, is_header: IsHeader) -> Rows | None:
     require_extra("parquet", f"Reading {path}", "pyarrow")
     import pyarrow.parquet
 
-    def rows() -> Rows:
+    def rows() -> Iterator[dict[str, Any]]:
         with _read_as(path, "a Parquet file"), pyarrow.parquet.ParquetFile(path) as file:
-            count = unpacked_bytes = 0
+            unpacked_bytes = 0
             for batch in file.iter_batches(batch_size=64, columns=_small_columns(file, path)):
                 # A repeated text is stored once, so its full size shows only as it is read.
                 _check_size(path, unpacked_bytes := unpacked_bytes + batch.nbytes)
-                for row in batch.to_pylist():
-                    yield f"row {(count := count + 1)}", {name: _parquet_cell(row[name]) for name in row}
+                yield from ({name: _parquet_cell(row[name]) for name in row} for row in batch.to_pylist())
 
     with _read_as(path, "a Parquet file"):
-        return rows() if is_header([*map(column_name, pyarrow.parquet.read_schema(path).names)]) else None
+        names = [*map(column_name, pyarrow.parquet.read_schema(path).names)]
+    return numbered(rows(), "row") if is_header(names) else None
 
 
 def _small_columns(file: Any, path: Path) -> list[str]:

@@ -56,10 +56,8 @@ class Columns:
         self.captions = self._caption_columns(caption_field)
         texts = self.among(name for group in CAPTION_GROUPS for name in group)
         self.unread_texts = [key for key in texts if not any(key in kind for kind in self.captions)]
-
-    @property
-    def are_enough(self) -> bool:
-        return bool((self.ids or self.paths or self.last_resort_ids) and (self.captions or self.glosses))
+        has_video = self.ids or self.paths or self.last_resort_ids
+        self.are_enough = bool(has_video and (self.captions or self.glosses))
 
     def among(self, names: Iterable[str]) -> list[Any]:
         return [self.keys[name] for name in names if name in self.keys]
@@ -74,8 +72,5 @@ class Columns:
         return []
 
     def _with_numbered(self, name: str) -> list[Any]:
-        return self.among([name]) + [
-            key
-            for other, key in self.keys.items()
-            if (found := _NUMBERED.fullmatch(other)) and found[1] == name
-        ]
+        numbered = (other for other in self.keys if (it := _NUMBERED.fullmatch(other)) and it[1] == name)
+        return self.among([name, *numbered])

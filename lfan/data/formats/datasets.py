@@ -1,11 +1,11 @@
-"""The layouts in which the captioning data sets are published."""
+"""The layouts in which the captioning and sign language data sets are published."""
 
 from collections.abc import Iterable
 
 from lfan.data.formats.base import CaptionFormat, TableFormat
-from lfan.data.formats.file import CaptionFile, numbered
-from lfan.data.formats.general import usual_table
-from lfan.data.formats.rows import Record, Row
+from lfan.data.formats.file import CaptionFile
+from lfan.data.formats.rows import Record, Row, numbered
+from lfan.io.pickles import read_plain_pickle
 from lfan.runtime.errors import LfanError
 
 
@@ -53,7 +53,7 @@ class WebVid(TableFormat):
     columns = ("videoid", "name")
 
     def owns(self, file: CaptionFile) -> bool:
-        return super().owns(file) and usual_table(file) is None
+        return super().owns(file) and file.table() is None
 
     def convert(self, row: Row) -> Iterable[Row]:
         yield {"caption": row.pop("name"), **row}
@@ -74,8 +74,44 @@ class YouCook2(TableFormat):
     columns = ("annotations",)
 
     def owns(self, file: CaptionFile) -> bool:
-        return bool(file.objects) and super().owns(file) and usual_table(file) is None
+        return bool(file.objects) and super().owns(file) and file.table() is None
 
     def convert(self, row: Row) -> Iterable[Row]:
         row.pop("video_url", None)  # which would suggest that the file is cut already
         return [{**step, **row} for step in row.get("annotations", [])]  # a step's `id` is only its number
+
+
+class Phoenix(TableFormat):
+    columns, timed = ("name", "orth"), False
+
+    def convert(self, row: Row) -> Iterable[Row]:
+        yield {**row, "video": None}  # a pattern of frame files
+
+
+class How2Sign(TableFormat):
+    columns, timed, quotes_in_tsv = ("SENTENCE_NAME",), False, False
+
+    def convert(self, row: Row) -> Iterable[Row]:
+        yield {**row, "video_id": row["SENTENCE_NAME"]}
+
+
+class CslDaily(TableFormat):
+    """In `video_map.txt`, the sentence is the `char` column, with a space after each character."""
+
+    columns = ("name", "gloss", "char", "word")
+
+    def convert(self, row: Row) -> Iterable[Row]:
+        yield {"caption": "".join(row["char"].split()), **row}
+
+
+class Gfslt(CaptionFormat):
+    """GFSLT-VLP's gzipped pickles, which map each clip's name to its labels."""
+
+    def owns(self, file: CaptionFile) -> bool:
+        return file.suffix in (".train", ".dev", ".test")
+
+    def read(self, file: CaptionFile) -> Iterable[Record]:
+        return file.records(
+            (repr(name), {"path": name, "text": label.get("text"), "gloss": label.get("gloss")})
+            for name, label in read_plain_pickle(file.path, gzipped=True).items()
+        )

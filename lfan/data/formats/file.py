@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from lfan.data.formats import binary_tables
-from lfan.data.formats.columns import CaptionField, column_name
-from lfan.data.formats.rows import Record, Row, RowReader, Rows, faults_at
+from lfan.data.formats.columns import CaptionField, Columns, column_name
+from lfan.data.formats.rows import Record, Row, RowReader, Rows, faults_at, numbered
 from lfan.data.formats.tables import IsHeader, read_table
 from lfan.io.files import numbered_lines, parse_json, read_json, read_text
 from lfan.io.pickles import PICKLE_SUFFIXES, read_plain_pickle
 from lfan.runtime.errors import LfanError
 
-JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
 BINARY_SUFFIXES = (".parquet", ".xlsx", ".xlsm")
 
 
@@ -23,7 +22,7 @@ class CaptionFile:
     path: Path
     encoding: str = "utf-8"
     caption_field: CaptionField = None
-    notes: list[str] = field(default_factory=list)  # the choices that were made in reading it
+    notes: set[str] = field(default_factory=set)  # the choices that were made in reading it
     doubts: list[str] = field(default_factory=list)  # which `lfan inspect` lists as problems
 
     @cached_property
@@ -44,13 +43,14 @@ class CaptionFile:
     @cached_property
     def objects(self) -> list[tuple[str, Any]] | None:
         """The rows of JSON Lines, or of `content`. None for any other file."""
-        if self.suffix in JSON_LINES_SUFFIXES:
+        if self.suffix in (".jsonl", ".ndjson"):
             lines = numbered_lines(read_text(self.path))
             return [(f"line {at}", parse_json(line, f"{self.path}, line {at},")) for at, line in lines]
         return None if self.content is None else list(numbered(_unwrapped(self.content)))
 
-    def table(self, is_header: IsHeader, quotes_in_tsv: bool = True) -> Rows | None:
-        """The rows, if the file is a table whose column names satisfy `is_header`."""
+    def table(self, is_header: IsHeader | None = None, quotes_in_tsv: bool = True) -> Rows | None:
+        """The rows, if the file is a table whose column names satisfy `is_header`, or are the usual ones."""
+        is_header = is_header or (lambda names: Columns(names, self.caption_field).are_enough)
         if (objects := self.objects) is not None:
             first = objects[0][1] if objects else None
             return objects if isinstance(first, dict) and is_header([*map(column_name, first)]) else None
@@ -69,22 +69,16 @@ class CaptionFile:
         self, rows: Rows, convert: Callable[[Any], Iterable[Row]] | None = None, timed: bool = True
     ) -> list[Record]:
         """Read rows that have the usual column names, or that `convert` gives them."""
-        reader, place = RowReader(self.caption_field, timed), "at its start"
+        reader, place = RowReader(self.caption_field, timed, self.notes), "at its start"
         with faults_at(self.path, lambda: place):
             for place, row in rows:  # noqa: B007, since a fault's message reads it
                 for each in convert(row) if convert else [row]:
                     reader.read(each)
-        records = reader.finish()
-        self.notes += sorted(reader.notes)
-        return records
+        return reader.finish()
 
     @cached_property
     def _sheets(self) -> binary_tables.Sheets:
         return binary_tables.read_sheets(self.path)
-
-
-def numbered(entries: Iterable[Any]) -> Rows:
-    return ((f"entry {number}", entry) for number, entry in enumerate(entries, start=1))
 
 
 def _unwrapped(content: Any) -> Iterator[Any]:

@@ -4,25 +4,20 @@ import posixpath
 from dataclasses import replace
 
 from lfan.data.formats.base import CaptionFormat
-from lfan.data.formats.columns import Columns
 from lfan.data.formats.file import BINARY_SUFFIXES, CaptionFile
-from lfan.data.formats.rows import Record, Rows
+from lfan.data.formats.rows import Record
 from lfan.runtime.errors import LfanError
-
-
-def usual_table(file: CaptionFile) -> Rows | None:
-    return file.table(lambda names: Columns(names, file.caption_field).are_enough)
 
 
 class Table(CaptionFormat):
     def owns(self, file: CaptionFile) -> bool:
         """Any file but headerless text, so that one that no format knows gets this one's advice."""
-        return file.suffix != ".txt" or usual_table(file) is not None
+        return file.suffix != ".txt" or file.table() is not None
 
     def read(self, file: CaptionFile) -> list[Record]:
         if file.suffix in (".xls", ".ods", ".numbers"):
             raise LfanError("lfan does not read this kind of spreadsheet. Save it as .xlsx or CSV.")
-        if (rows := usual_table(file) if file.objects is None else file.objects) is not None:
+        if (rows := file.table() if file.objects is None else file.objects) is not None:
             return file.records(rows)
         if file.suffix not in BINARY_SUFFIXES and not file.text.strip():  # which refuses what is not text
             return []

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from lfan.data.formats.base import CaptionFormat, TableFormat
-from lfan.data.formats.file import CaptionFile, numbered
-from lfan.data.formats.rows import Record, split_name
+from lfan.data.formats.file import CaptionFile
+from lfan.data.formats.rows import Record, numbered, split_name
 from lfan.io.files import read_text
 from lfan.io.pickles import PICKLE_SUFFIXES, read_plain_pickle
 from lfan.runtime.errors import LfanError

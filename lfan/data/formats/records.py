@@ -15,8 +15,6 @@ from lfan.runtime.errors import LfanError, some_of
 
 __all__ = ["Record", "as_prediction_list", "caption_files", "read_annotations", "read_records", "split_name"]
 
-Formats = Mapping[str, CaptionFormat]
-
 log = logging.getLogger(__name__)
 
 
@@ -89,7 +87,7 @@ def as_prediction_list(captions: Mapping[str, str]) -> list[dict[str, str]]:
     return [{"video_id": video_id, "caption": caption} for video_id, caption in captions.items()]
 
 
-def _formats(name: str | None) -> Formats:
+def _formats(name: str | None) -> dict[str, CaptionFormat]:
     """In the order in which they are asked."""
     names = list(FORMATS)
     if name and name not in names:
@@ -100,7 +98,7 @@ def _formats(name: str | None) -> Formats:
     return {each: FORMATS[each]() for each in ([name] if name else reversed(names))}
 
 
-def read_file(file: CaptionFile, formats: Formats | None = None) -> Annotations:
+def read_file(file: CaptionFile, formats: Mapping[str, CaptionFormat] | None = None) -> Annotations:
     formats = formats or _formats(None)
     name = next(name for name, each in formats.items() if len(formats) == 1 or each.owns(file))
     with faults_at(file.path, lambda: f"as {name}"):
@@ -110,4 +108,4 @@ def read_file(file: CaptionFile, formats: Formats | None = None) -> Annotations:
     source = str(file.path)
     for record in records:
         record.source = source
-    return Annotations(records, name, file.notes, file.doubts)
+    return Annotations(records, name, sorted(file.notes), file.doubts)

@@ -65,6 +65,10 @@ def check_length(caption: str, owner: str) -> None:
         )
 
 
+def numbered(entries: Iterable[Any], kind: str = "entry") -> Rows:
+    return ((f"{kind} {number}", entry) for number, entry in enumerate(entries, start=1))
+
+
 @contextmanager
 def faults_at(path: Path, place: Callable[[], str]) -> Iterator[None]:
     """Name the file and the place in any fault, so that a format may simply assume its layout."""
@@ -92,11 +96,10 @@ def split_name(name: str, origin: str) -> str:
 class RowReader:
     """Give it each row of one file to `read`, then `finish`. Unless it is `timed`, times are ignored."""
 
-    def __init__(self, caption_field: CaptionField, timed: bool) -> None:
-        self.caption_field, self.timed = caption_field, timed
+    def __init__(self, caption_field: CaptionField, timed: bool, notes: set[str]) -> None:
+        self.caption_field, self.timed, self.notes = caption_field, timed, notes
         self.records: list[Record] = []
         self.chosen_field = caption_field if isinstance(caption_field, str) else None
-        self.notes: set[str] = set()
         self.cut_mark = ""  # why the rows' times may describe clips that are already cut
         self.clip_ids = False  # whether timed rows have ids for their spans, and none for their files
         self._layouts: dict[tuple[Any, ...], tuple[Columns, SpanReader]] = {}

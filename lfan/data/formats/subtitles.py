@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lfan.data.formats.base import CaptionFormat
 from lfan.data.formats.file import CaptionFile
-from lfan.data.formats.rows import Record, Rows
+from lfan.data.formats.rows import Record, numbered
 from lfan.io.files import read_text, split_lines
 from lfan.runtime.errors import LfanError
 
@@ -24,32 +24,28 @@ class Subtitles(CaptionFormat):
         return file.suffix in (".srt", ".vtt")
 
     def read(self, file: CaptionFile) -> list[Record]:
-        return file.records(_cue_rows(file.path, file.encoding))
-
-
-def _cue_rows(path: Path, encoding: str) -> Rows:
-    is_srt = path.suffix.lower() != ".vtt"
-    lines = [line.strip() for line in split_lines(read_text(path, encoding if is_srt else "utf-8").strip())]
-    timings = length = 0
-    for number, line in enumerate(lines, start=1):
-        if _TIMING_LINE.match(line):
-            timings, length = timings + 1, 0
-        if (length := length + len(line) + 1) > MAX_CUE_CHARACTERS:
+        is_srt = file.suffix != ".vtt"
+        whole = file.text if is_srt else read_text(file.path)  # WebVTT is always UTF-8
+        lines = [line.strip() for line in split_lines(whole.strip())]
+        timings = length = 0
+        for number, line in enumerate(lines, start=1):
+            if _TIMING_LINE.match(line):
+                timings, length = timings + 1, 0
+            if (length := length + len(line) + 1) > MAX_CUE_CHARACTERS:
+                raise LfanError(
+                    f"{file.path}, line {number}: a cue is over the limit of {MAX_CUE_CHARACTERS:,} "
+                    "characters. Check that this is a subtitle file."
+                )
+        cues = _srt_cues("\n".join(lines)) if is_srt else _webvtt_cues("\n".join(lines), file.path)
+        # Both libraries pass over a cue whose times are mistyped, or join it to the one before.
+        if len(cues) != timings:
             raise LfanError(
-                f"{path}, line {number}: a cue is over the limit of {MAX_CUE_CHARACTERS:,} characters. "
-                "Check that this is a subtitle file."
+                f"{file.path} has {timings} lines with `-->`, but {len(cues)} cues can be read. Check that "
+                "each has two whole times, some text, and an empty line before it."
             )
-    text = "\n".join(lines)
-    cues = _srt_cues(text) if is_srt else _webvtt_cues(text, path)
-    # Both libraries pass over a cue whose times are mistyped, or join it to the one before.
-    if len(cues) != timings:
-        raise LfanError(
-            f"{path} has {timings} lines with `-->`, but {len(cues)} cues can be read. Check that each has "
-            "two whole times, some text, and an empty line before it."
-        )
-    video = path.absolute().with_suffix("").as_posix()
-    for number, (start, end, caption) in enumerate(cues, start=1):
-        yield f"cue {number}", {"path": video, "start": start, "end": end, "caption": caption}
+        video = file.path.absolute().with_suffix("").as_posix()
+        rows = ({"path": video, "start": start, "end": end, "caption": text} for start, end, text in cues)
+        return file.records(numbered(rows, "cue"))
 
 
 def _srt_cues(text: str) -> list[Cue]:

@@ -1,7 +1,7 @@
 """Captions in lines of text with no header."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import ClassVar
 
@@ -82,9 +82,7 @@ class UniSign(_PatternLines):
 
 
 def _lines(file: CaptionFile) -> Rows:
-    return (
-        (f"line {number}", line) for number, line in numbered_lines(file.text) if not _COMMENT.match(line)
-    )
+    return ((f"line {at}", line) for at, line in numbered_lines(file.text) if not _COMMENT.match(line))
 
 
 def read_bare_lines(path: Path, encoding: str) -> list[str]:
@@ -93,17 +91,12 @@ def read_bare_lines(path: Path, encoding: str) -> list[str]:
     with faults_at(path, lambda: "as bare lines"):
         for number, line in enumerate(lines, start=1):
             check_length(line, f"line {number}")
-    if label := shared_label(lines):
+    labels = [label for line in lines if (label := _LABEL.match(line))]
+    is_on_every_line = 1 < len(labels) == sum(bool(line.strip()) for line in lines)
+    if is_on_every_line and len({label["name"] for label in labels}) == 1:
         raise LfanError(
-            f"Every line of {path} begins with a label or an id, such as {label!r}, which would be scored as "
-            "words. Remove them, or leave out --lines and --reference-lines to pair the files by id."
+            f"Every line of {path} begins with a label or an id, such as {labels[0][0].strip()!r}, which "
+            "would be scored as words. Remove them, or leave out --lines and --reference-lines to pair the "
+            "files by id."
         )
     return lines
-
-
-def shared_label(lines: Sequence[str]) -> str | None:
-    """If lines that should be bare captions all begin with one label, or with ids: the first line's."""
-    labels = [_LABEL.match(line) for line in lines if line.strip()]
-    if len(labels) < 2 or len(found := [label for label in labels if label]) < len(labels):
-        return None
-    return found[0][0].strip() if len({label["name"] for label in found}) == 1 else None
