@@ -22,7 +22,6 @@ def reusing_memory(device: torch.device) -> Iterator[None]:
     """Within this, the process keeps the memory that it frees. All of that is given back at the end.
 
     glibc returns each tensor of over 32 MiB to the kernel, which must then clear new pages for the next.
-    At LFAN's full size, that is a quarter of a CPU's time.
     """
     if device.type != "cpu" or platform.libc_ver()[0] != "glibc" or not _keeping.acquire(blocking=False):
         yield

@@ -1,9 +1,9 @@
 """Keeping the next piece of input ready."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
-from itertools import chain, pairwise
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import closing
 from typing import TypeVar
 
 import torch
@@ -13,48 +13,39 @@ Fetched = TypeVar("Fetched")
 
 
 def one_ahead(
-    fetch: Callable[[Item], Fetched], items: Iterable[Item], one_core: bool = False
+    fetch: Callable[[Item], Fetched],
+    items: Iterable[Item],
+    one_core: bool = False,
+    depth: int = 1,
+    keeps: Callable[[Item], bool] = lambda _: True,
 ) -> Generator[Future[Fetched], None, None]:
-    """A thread fetches the next item while this one is in use. An item's error is raised by its `result`.
+    """A thread fetches the next `depth` items while this one is in use. `result` raises an item's error.
 
     `one_core` is for when a model runs on the CPU, since two teams of torch's threads slow each other down.
+    `items` is iterated in the caller's thread, as a database cursor must be. Taking the next may close or
+    overwrite the last, so that is fetched first unless it `keeps`.
     """
+    fetches: deque[Future[Fetched]] = deque()
     with _thread(one_core) as thread:
-        fetches = chain((thread.submit(fetch, item) for item in items), [Future()])
-        yield from (current for current, _ in pairwise(fetches))
+        try:
+            for item in items:
+                fetches.append(thread.submit(fetch, item))
+                if len(fetches) > depth:
+                    yield fetches.popleft()
+                if not keeps(item):
+                    wait(fetches)
+        except Exception:  # that of `items` takes its turn, so that it costs none of the items before it
+            yield from fetches
+            raise
+        yield from fetches
 
 
 def read_ahead(
-    read: Callable[[Item], Fetched], items: Iterable[Item], keeps: Callable[[Item], bool], depth: int = 2
+    read: Callable[[Item], Fetched], items: Iterable[Item], keeps: Callable[[Item], bool]
 ) -> Generator[Fetched, None, None]:
-    """Read up to `depth` of a user's items ahead, on one core.
-
-    `items` is iterated in the caller's thread, as a database cursor must be. Taking the next may close or
-    overwrite the last, so that is read first unless it `keeps`.
-    """
-    with _thread(one_core=True) as thread:
-        reading: deque[Future[Fetched]] = deque()
-        for future in _submitted(thread, read, items, keeps):
-            reading.append(future)
-            if len(reading) > depth:
-                yield reading.popleft().result()
-        while reading:
-            yield reading.popleft().result()
-
-
-def _submitted(
-    thread: Executor, read: Callable[[Item], Fetched], items: Iterable[Item], keeps: Callable[[Item], bool]
-) -> Iterator[Future[Fetched]]:
-    """An exception of `items` takes its turn, so that it costs none of the items before it."""
-    try:
-        for item in items:
-            yield (future := thread.submit(read, item))
-            if not keeps(item):
-                wait([future])
-    except Exception as error:
-        future = Future()
-        future.set_exception(error)
-        yield future
+    """What `read` gives for each of a user's items, two ahead and on one core."""
+    with closing(one_ahead(read, items, one_core=True, depth=2, keeps=keeps)) as fetches:
+        yield from (each.result() for each in fetches)
 
 
 def _thread(one_core: bool) -> ThreadPoolExecutor:

@@ -10,7 +10,6 @@ import re
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache
 from typing import TypeVar, cast
@@ -25,11 +24,6 @@ Value = TypeVar("Value")
 
 class SharedError(LfanError):
     """A user's error that every process raises at the same time."""
-
-
-@dataclass(frozen=True)
-class _Failure:
-    message: str
 
 
 def count() -> int:
@@ -69,8 +63,8 @@ def gather(value: Value) -> list[Value]:
     _join()
     values = gather_object([value])
     for each in values:
-        if isinstance(each, _Failure):
-            raise SharedError(each.message)
+        if isinstance(each, SharedError):
+            raise each
     return values
 
 
@@ -92,7 +86,7 @@ def together() -> Iterator[None]:
         yield
     except (LfanError, OSError) as error:
         if count() > 1 and not isinstance(error, SharedError):
-            gather(_Failure(str(error)))
+            gather(SharedError(str(error)))
         raise
     wait()
 

@@ -3,8 +3,8 @@
 import logging
 import sys
 import time
-from collections.abc import Iterator
-from typing import Protocol, TypeVar
+from collections.abc import Collection, Iterator
+from typing import TypeVar
 
 from rich.console import Console
 from rich.markup import escape
@@ -12,19 +12,14 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from lfan.runtime import processes
 
-Item = TypeVar("Item", covariant=True)
+Item = TypeVar("Item")
 SECONDS_BETWEEN_LOG_LINES = 30
 
 log = logging.getLogger(__name__)
 console = Console(stderr=True)
 
 
-class _Countable(Protocol[Item]):
-    def __iter__(self) -> Iterator[Item]: ...
-    def __len__(self) -> int: ...
-
-
-def track(items: _Countable[Item], description: str) -> Iterator[Item]:
+def track(items: Collection[Item], description: str) -> Iterator[Item]:
     """Iterate under a bar on a terminal, and with an occasional log line elsewhere."""
     if console.is_terminal and processes.is_main():
         on_screen = sys.stdout.isatty()  # results then go above the bar; piped ones are left alone

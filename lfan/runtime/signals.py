@@ -14,11 +14,8 @@ class DeferredStop:
 
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():  # no other thread may set a handler
-            notice = getattr(signal, "SIGUSR2", None)
-            for number in [
-                signal.SIGTERM,
-                *([notice] if notice and callable(signal.getsignal(notice)) else []),
-            ]:
+            has_notice = hasattr(signal, "SIGUSR2") and callable(signal.getsignal(signal.SIGUSR2))
+            for number in [signal.SIGTERM, signal.SIGUSR2] if has_notice else [signal.SIGTERM]:
                 self._handlers[number] = signal.signal(number, lambda number, _: self.pending.append(number))
         return self
 
