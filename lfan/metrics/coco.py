@@ -11,12 +11,11 @@ import numpy as np
 
 from lfan.data.ids import nfc
 from lfan.metrics import identification
-from lfan.metrics.bleu import bleu_counts, bleu_from_counts
 from lfan.metrics.cider import ORDERS, Cider, Rarity, Tokens
 from lfan.metrics.meteor import meteor
+from lfan.metrics.overlap import bleu_counts, bleu_from_counts, rouge_l
 from lfan.metrics.ptb import tokenize
-from lfan.metrics.rouge import rouge_l
-from lfan.metrics.scorer import Breakdown, Scorer, Scores, in_blocks, mean_breakdown
+from lfan.metrics.scorer import Breakdown, Scorer, Scores, in_blocks, in_turn, mean_breakdown
 from lfan.metrics.scripts import lack_spaces, spaced
 from lfan.runtime.errors import LfanError
 
@@ -29,16 +28,12 @@ class CocoScorer(Scorer):
 
     def __init__(self, references: Mapping[str, Sequence[str]], config: Scorer.Config) -> None:
         self.by_character = lack_spaces(chain.from_iterable(references.values()))
-        videos = list(references)
-        tokenized = {
-            video: [self._tokenize(text) for text in references[video]]
-            for block in in_blocks(len(videos), "Tokenizing")
-            for video in videos[block]
-        }
+        videos = in_turn(list(references), "Tokenizing")
+        tokenized = {video: [self._tokenize(text) for text in references[video]] for video in videos}
         super().__init__(tokenized, config)
         if not any(text for texts in tokenized.values() for text in texts):
             raise LfanError("The reference captions hold no words, so nothing can be scored against them.")
-        if len(videos) == 1:
+        if len(references) == 1:
             log.warning("CIDEr weighs words by their rarity across videos, so for one video it is always 0.")
         self._word_ids: dict[str, int] = defaultdict(count().__next__)
         self._documents = [[self._encode(text) for text in texts] for texts in tokenized.values()]

@@ -37,15 +37,13 @@ def meteor(predictions: Sequence[str], references: Sequence[Sequence[str]]) -> f
     # the first among equals, so padding with empty references changes nothing.
     count = max(len(group) for group in references)
     padded = [line for group in references for line in [*group, *[""] * (count - len(group))]]
-    timeout = _START_SECONDS + _SECONDS_PER_WORD * sum(
-        len(line.split()) + 1 for line in [*predictions, *padded]
-    )
+    words = sum(len(line.split()) + 1 for line in [*predictions, *padded])
     arguments = ["predictions", "references", "-r", str(count), "-l", "en", "-norm"]
     try:
         with tempfile.TemporaryDirectory(prefix="lfan-meteor-") as folder:
             _write_lines(Path(folder, "predictions"), predictions)
             _write_lines(Path(folder, "references"), padded)
-            return _run_jar(arguments, folder, timeout)
+            return _run_jar(arguments, folder, timeout=_START_SECONDS + _SECONDS_PER_WORD * words)
     except OSError as error:
         raise LfanError(f"METEOR's input cannot be written: {error}. Make room, or set TMPDIR.") from error
 

@@ -127,13 +127,12 @@ def _by_id(
     if None in ids:
         unmatched = (record for record, video_id in zip(records, ids, strict=True) if video_id is None)
         unknown = dict.fromkeys(timed_id(prefix + record.video_id, record.interval) for record in unmatched)
-        timed = " A timed prediction needs the start and end of its references."
+        is_timed = any(clip.interval for clip in clips)
+        hint = " A timed prediction needs the start and end of its references." if is_timed else ""
         raise LfanError(
             f"{origin} names videos that have no references: {some_of(unknown, 3)}. The references name "
             f"{some_of([clip.video_id for clip in clips], 3)}. If the files spell ids differently, use "
-            "--id-prefix or --id-map. If the predictions have no ids, use --lines."
-            + timed
-            * any(clip.interval for clip in clips)
+            f"--id-prefix or --id-map. If the predictions have no ids, use --lines.{hint}"
         )
     if repeated := [str(video_id) for video_id, count in Counter(ids).items() if count > 1]:
         raise LfanError(f"{origin} has several predictions for {some_of(repeated)}. Keep one for each video.")

@@ -65,63 +65,55 @@ _ASCII_QUOTES = str.maketrans(
 )
 # A space inside a token becomes a no-break space.
 _ONE_TOKEN = str.maketrans({" ": "\xa0", "(": "-lrb-", ")": "-rrb-"})
-_VERBATIM: dict[int, str] = {}
 
-_RULES = [
-    (regex.compile(pattern), spelling)
-    for pattern, spelling in [
-        (r"(?i)can(?P<ahead>not)|(?:gon|wan)(?P<ahead>na)|got(?P<ahead>ta)", _VERBATIM),
-        (r"(?i)(?:lem|gim)(?P<ahead>me)|'t(?P<ahead>is|was)", _VERBATIM),
-        (rf"{_WORD}(?P<ahead>{_CLITIC})", _VERBATIM),
-        (rf"[A-Za-z]+(?<![nN])(?P<ahead>{_NEGATION})", _VERBATIM),
-        (_WORD, _VERBATIM),
-        # Words that keep their apostrophe: 'em, '90s, y', O'Neil, ma'am.
-        (rf"(?i){_APOSTROPHE}(?:n{_APOSTROPHE}?|em|till?|cause|[2-9]0s|[0-9]{{2}}(?= ))", _VERBATIM),
-        (rf"(?i)(?:[ldj]|ol|dunkin|somethin){_APOSTROPHE}|y{_APOSTROPHE}(?=\p{{L}})", _VERBATIM),
-        (rf"[A-HJ-XZn]{_APOSTROPHE_LIKE}\p{{L}}{{2,}}", _VERBATIM),
-        (rf"\p{{L}}{{2,}}+(?<=[aeiouyAEIOUY]){_APOSTROPHE_LIKE}[aeiouA-Z]\p{{L}}*", _VERBATIM),
-        (r"(?i)c'mon|e'er|ev'ry|li'l|nat'l|nor'easter|s'mores|cont'd\.|o'o", _VERBATIM),
-        (rf"(?:{_CLITIC}|{_NEGATION})(?P<ahead>[^A-Za-z])", _ASCII_QUOTES),
-        # Addresses, mark-up and file names.
-        (rf"(?i:https?)://{_URL_PATH}", _VERBATIM),
-        (rf"(?i:www\.(?:[\w-]+\.)+[a-z]{{2,4}}|(?-i:[a-z]+\.)+(?:com|net|org|edu))/{_URL_PATH}", _VERBATIM),
-        (r"(?i)www\.(?:[\w-]+\.)+[a-z]{2,4}", _VERBATIM),
-        (r"""[A-Za-z0-9][^ "<>|(){}@]*+@[^ "<>|(){}.]+(?:\.[^ "<>|(){}.]+)*""", _VERBATIM),
-        (rf"@[A-Za-z_][A-Za-z0-9_]*|#{_LETTER}+|&#[0-9]+;|(?i:-[lr][rsc]b-|c\+\+|[cf]#)", _VERBATIM),
-        (rf"""</{_TAG_NAME} *>|<{_TAG_NAME}(?: +{_TAG_NAME}(?:="[^"]*"|='[^']*')?)* */?>""", _ONE_TOKEN),
-        (
-            rf"(?:{_ALNUM}++\.)+(?i:gif|html?|jpe?g|mov|mp3|pdf|png|txt|wav|x|zip)(?P<ahead>[ .?!,])",
-            _VERBATIM,
-        ),
-        # Numbers, fractions, dates, telephone numbers and currencies.
-        (r"[-+]?(?:\d*(?:[.:,]\d+)+|\d+)", _VERBATIM),
-        (r"(?:\d{1,4}[- ])?\d{1,4}\\?/\d{1,4}", _ONE_TOKEN),
-        (r"\d\d?[-/]\d\d?[-/]\d{2,4}", _VERBATIM),
-        (r"(?:\(\d{2,3}\) ?|\+{0,2}(?:\d{2,4}[- ])?\d{2,4}[- ])\d{3,4}[- ]?\d{3,5}", _ONE_TOKEN),
-        (r"[A-Z]*\$|[⁰¹²³⁴-⁹]+|[₀-₉]+", _VERBATIM),
-        # Full stops that stay with their word.
-        (rf"[A-Za-z](?P<ahead>\. +{_SENTENCE_OPENER} )", _VERBATIM),
-        (rf"(?:{_ABBREVIATION})\.(?P<ahead>..?)", _VERBATIM),
-        (rf"(?:{_TITLE}|{_ACRONYM}|[A-Za-z])\.", _VERBATIM),
-        (r"(?i:art|ca|figs?|nos?|op|pp|prop)\.(?P<ahead> ?\d)", _VERBATIM),
-        *[
-            (rf"{word}\.(?P<ahead>[,;:\u3001])", _VERBATIM)
-            for word in (_WORD, _COMPOUND, _DOTTED_COMPOUND, _JOINED_CAPITALS)
-        ],
-        # T-shirt, 3.5-inch, AT&T, and/or.
-        (_COMPOUND, _VERBATIM),
-        (_DOTTED_COMPOUND, _VERBATIM),
-        (_JOINED_CAPITALS, _VERBATIM),
-        (rf"{_SLASH_PART}(?:\\?/{_SLASH_PART}){{1,2}}|(?i:anti|pro)-", _VERBATIM),
-        # Emoticons, quotes and other punctuation.
-        (r"[<>]?[:;=][-o*']?[()DPdpO\\{@|\[\]](?P<ahead>[^A-Za-z0-9])", _ONE_TOKEN),
-        (r"[-^x=~<>']_[-^x=~<>']", _VERBATIM),
-        (r"'(?P<ahead>[A-Za-z][^ ])", _VERBATIM),
-        (rf"{_CLITIC}|{_NEGATION}|''|\"|[`\u2018-\u201f\u2039\u203a«»]{{1,2}}", _ASCII_QUOTES),
-        (r"\.{3,}|\.(?: \.){2,}|-+|[?!]+|\*+|(?:\\\*){1,3}|_+|#+|@+|<<|>>", _VERBATIM),
-        (_SYMBOL, _SYMBOL_NAMES),
-    ]
+# A pattern keeps its text, unless it comes with a table that respells it.
+_PATTERNS: list[str | tuple[str, dict[int, str]]] = [
+    r"(?i)can(?P<ahead>not)|(?:gon|wan)(?P<ahead>na)|got(?P<ahead>ta)",
+    r"(?i)(?:lem|gim)(?P<ahead>me)|'t(?P<ahead>is|was)",
+    rf"{_WORD}(?P<ahead>{_CLITIC})",
+    rf"[A-Za-z]+(?<![nN])(?P<ahead>{_NEGATION})",
+    _WORD,
+    # Words that keep their apostrophe: 'em, '90s, y', O'Neil, ma'am.
+    rf"(?i){_APOSTROPHE}(?:n{_APOSTROPHE}?|em|till?|cause|[2-9]0s|[0-9]{{2}}(?= ))",
+    rf"(?i)(?:[ldj]|ol|dunkin|somethin){_APOSTROPHE}|y{_APOSTROPHE}(?=\p{{L}})",
+    rf"[A-HJ-XZn]{_APOSTROPHE_LIKE}\p{{L}}{{2,}}",
+    rf"\p{{L}}{{2,}}+(?<=[aeiouyAEIOUY]){_APOSTROPHE_LIKE}[aeiouA-Z]\p{{L}}*",
+    r"(?i)c'mon|e'er|ev'ry|li'l|nat'l|nor'easter|s'mores|cont'd\.|o'o",
+    (rf"(?:{_CLITIC}|{_NEGATION})(?P<ahead>[^A-Za-z])", _ASCII_QUOTES),
+    # Addresses, mark-up and file names.
+    rf"(?i:https?)://{_URL_PATH}",
+    rf"(?i:www\.(?:[\w-]+\.)+[a-z]{{2,4}}|(?-i:[a-z]+\.)+(?:com|net|org|edu))/{_URL_PATH}",
+    r"(?i)www\.(?:[\w-]+\.)+[a-z]{2,4}",
+    r"""[A-Za-z0-9][^ "<>|(){}@]*+@[^ "<>|(){}.]+(?:\.[^ "<>|(){}.]+)*""",
+    rf"@[A-Za-z_][A-Za-z0-9_]*|#{_LETTER}+|&#[0-9]+;|(?i:-[lr][rsc]b-|c\+\+|[cf]#)",
+    (rf"""</{_TAG_NAME} *>|<{_TAG_NAME}(?: +{_TAG_NAME}(?:="[^"]*"|='[^']*')?)* */?>""", _ONE_TOKEN),
+    rf"(?:{_ALNUM}++\.)+(?i:gif|html?|jpe?g|mov|mp3|pdf|png|txt|wav|x|zip)(?P<ahead>[ .?!,])",
+    # Numbers, fractions, dates, telephone numbers and currencies.
+    r"[-+]?(?:\d*(?:[.:,]\d+)+|\d+)",
+    (r"(?:\d{1,4}[- ])?\d{1,4}\\?/\d{1,4}", _ONE_TOKEN),
+    r"\d\d?[-/]\d\d?[-/]\d{2,4}",
+    (r"(?:\(\d{2,3}\) ?|\+{0,2}(?:\d{2,4}[- ])?\d{2,4}[- ])\d{3,4}[- ]?\d{3,5}", _ONE_TOKEN),
+    r"[A-Z]*\$|[⁰¹²³⁴-⁹]+|[₀-₉]+",
+    # Full stops that stay with their word.
+    rf"[A-Za-z](?P<ahead>\. +{_SENTENCE_OPENER} )",
+    rf"(?:{_ABBREVIATION})\.(?P<ahead>..?)",
+    rf"(?:{_TITLE}|{_ACRONYM}|[A-Za-z])\.",
+    r"(?i:art|ca|figs?|nos?|op|pp|prop)\.(?P<ahead> ?\d)",
+    *(rf"{it}\.(?P<ahead>[,;:\u3001])" for it in (_WORD, _COMPOUND, _DOTTED_COMPOUND, _JOINED_CAPITALS)),
+    # T-shirt, 3.5-inch, AT&T, and/or.
+    _COMPOUND,
+    _DOTTED_COMPOUND,
+    _JOINED_CAPITALS,
+    rf"{_SLASH_PART}(?:\\?/{_SLASH_PART}){{1,2}}|(?i:anti|pro)-",
+    # Emoticons, quotes and other punctuation.
+    (r"[<>]?[:;=][-o*']?[()DPdpO\\{@|\[\]](?P<ahead>[^A-Za-z0-9])", _ONE_TOKEN),
+    r"[-^x=~<>']_[-^x=~<>']",
+    r"'(?P<ahead>[A-Za-z][^ ])",
+    (rf"{_CLITIC}|{_NEGATION}|''|\"|[`\u2018-\u201f\u2039\u203a«»]{{1,2}}", _ASCII_QUOTES),
+    r"\.{3,}|\.(?: \.){2,}|-+|[?!]+|\*+|(?:\\\*){1,3}|_+|#+|@+|<<|>>",
+    (_SYMBOL, _SYMBOL_NAMES),
 ]
+_RULES = [(regex.compile(p), {}) if isinstance(p, str) else (regex.compile(p[0]), p[1]) for p in _PATTERNS]
 # Most tokens are plain words, which need no contest between the rules.
 _PLAIN_WORD = regex.compile(r"(?!(?i:cannot|gonna|wanna|gotta|lemme|gimme) )[A-Za-z]+(?= )")
 # Brackets survive: pycocoevalcap looks for "-LRB-" in text that is already in lower case.

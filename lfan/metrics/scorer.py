@@ -43,16 +43,15 @@ class Scorer:
 
     def statistics(self, predictions: Mapping[str, str]) -> np.ndarray:
         """[videos, k], in the order of the references. Confidence intervals resample these rows."""
-        videos, scores = list(self.references), list[float]()
-        for block in in_blocks(len(videos), self.main_metric):
-            for video in videos[block]:
-                score = self.score_video(predictions[video], self.references[video])
-                if not isinstance(score, Real | np.bool_) or not math.isfinite(score):
-                    raise LfanError(
-                        f"The scorer {self.config.type!r} gave {score!r:.40} for {video!r}. "
-                        "Make score_video return a finite float."
-                    )
-                scores.append(float(score))
+        scores = []
+        for video in in_turn(list(self.references), self.main_metric):
+            score = self.score_video(predictions[video], self.references[video])
+            if not isinstance(score, Real | np.bool_) or not math.isfinite(score):
+                raise LfanError(
+                    f"The scorer {self.config.type!r} gave {score!r:.40} for {video!r}. "
+                    "Make score_video return a finite float."
+                )
+            scores.append(float(score))
         return mean_breakdown(scores)[0]
 
     def from_statistics(self, totals: np.ndarray) -> float:
@@ -91,6 +90,10 @@ def in_blocks(videos: int, description: str) -> Iterator[slice]:
     """Slices that cover the videos, with progress if there are several. They bound the memory in use."""
     blocks = [slice(start, start + VIDEOS_IN_BLOCK) for start in range(0, videos, VIDEOS_IN_BLOCK)]
     return track(blocks, description) if len(blocks) > 1 else iter(blocks)
+
+
+def in_turn(videos: Sequence[str], description: str) -> Iterator[str]:
+    return (video for block in in_blocks(len(videos), description) for video in videos[block])
 
 
 def _mean(totals: np.ndarray) -> float:

@@ -10,11 +10,10 @@ import numpy as np
 from sacrebleu.metrics import BLEU
 
 from lfan.data.ids import nfc
-from lfan.metrics.rouge import rouge_l
-from lfan.metrics.scorer import Breakdown, Scorer, Scores, in_blocks, mean_breakdown
+from lfan.metrics.cider import ORDERS
+from lfan.metrics.overlap import rouge_l
+from lfan.metrics.scorer import Breakdown, Scorer, Scores, in_turn, mean_breakdown
 from lfan.metrics.scripts import is_chinese, lack_spaces
-
-ORDERS = 4
 
 
 class SacreBleuScorer(Scorer):
@@ -41,12 +40,9 @@ class SacreBleuScorer(Scorer):
     def statistics(self, predictions: Mapping[str, str]) -> np.ndarray:
         """[videos, 10]: the matched and the predicted 1- to 4-grams, the length, and the reference's."""
         # `effective_order` only silences a warning about sentence scores. The counts don't depend on it.
-        bleu, videos = BLEU(tokenize=self.config.tokenize, effective_order=True), list(self.references)
-        scores = (
-            bleu.sentence_score(nfc(predictions[video]), self.references[video])
-            for block in in_blocks(len(videos), "BLEU")
-            for video in videos[block]
-        )
+        bleu = BLEU(tokenize=self.config.tokenize, effective_order=True)
+        videos = in_turn(list(self.references), "BLEU")
+        scores = (bleu.sentence_score(nfc(predictions[video]), self.references[video]) for video in videos)
         return np.array([[*each.counts, *each.totals, each.sys_len, each.ref_len] for each in scores])
 
     def from_statistics(self, totals: np.ndarray, order: int = ORDERS, sentence: bool = False) -> float:

@@ -72,17 +72,15 @@ class Verdict:
         def listed(names: list[str], conjunction: str) -> str:
             return f" {conjunction} ".join(f"{name} ({self.rivals[name].a:.1f})" for name in names)
 
-        sentences = [
-            f"On {self.count} {self.clips}, {self.subject} scores {self.score:.1f} in {self.metric}."
-        ]
+        said = f"On {self.count} {self.clips}, {self.subject} scores {self.score:.1f} in {self.metric}."
         if self.beaten:
             luck = ", leaving out the luck of training" if self.seeds == 1 else ""
-            sentences.append(f"It beats {listed(self.beaten, 'and')} beyond noise{luck}.")
+            said += f" It beats {listed(self.beaten, 'and')} beyond noise{luck}."
         if self.close:
-            sentences.append(f"It leads {listed(self.close, 'and')}, but within noise.")
+            said += f" It leads {listed(self.close, 'and')}, but within noise."
         if self.unbeaten:
-            sentences.append(f"It does not beat {listed(self.unbeaten, 'or')}.")
-        return " ".join(sentences)
+            said += f" It does not beat {listed(self.unbeaten, 'or')}."
+        return said
 
 
 def paired_test(a: np.ndarray, b: np.ndarray, score: Score) -> Difference:
