@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, Self
 
 from lfan.config.plain_yaml import parse_yaml, read_yaml
-from lfan.io.files import MAX_NESTING, nested_too_deeply
 from lfan.runtime.errors import LfanError
 
 # The recipes and bases that ship with lfan, by name.
@@ -72,8 +71,6 @@ def with_overrides(values: dict[str, Any], overrides: Sequence[str]) -> dict[str
 def _under(values: dict[str, Any], layers: Sequence[Layer]) -> dict[str, Any]:
     for layer in layers:
         for key, value in layer.values.items():
-            if key.count(".") >= MAX_NESTING:
-                raise nested_too_deeply(f"The key {key[:40]}...")
             for name in reversed(key.split(".")):
                 value = {name: value}
             values = _merge(values, _mark_includes(value, layer.folder))
@@ -122,9 +119,7 @@ def _mark_includes(values: dict[str, Any], folder: Path) -> dict[str, Any]:
     if plugins := values.get("plugins"):
         files = plugins if isinstance(plugins, list) else [plugins]
         if not all(isinstance(file, str) for file in files):
-            raise LfanError(
-                f"`plugins` must list Python files, and a setting or override gives {plugins!r:.80}."
-            )
+            raise LfanError(f"The setting or override `plugins` must list Python files, not {plugins!r:.80}.")
         marked["plugins"] = [str((folder / Path(file).expanduser()).absolute()) for file in files]
     return marked
 
@@ -140,12 +135,7 @@ def _merge(old: Any, new: Any, key: str = "") -> Any:
         return new
     if "type" in old and new.get("type", old["type"]) != old["type"]:
         # The settings of one type of part mean nothing to another.
-        if dropped := [str(name) for name in old if name not in new]:
-            log.info(
-                "%s changes type to %s, so its base's %s no longer apply.",
-                key,
-                new["type"],
-                ", ".join(dropped),
-            )
+        if dropped := ", ".join(str(name) for name in old if name not in new):
+            log.info("%s changes type to %s, so its base's %s no longer apply.", key, new["type"], dropped)
         return new
     return old | {name: _merge(old.get(name), value, name) for name, value in new.items()}

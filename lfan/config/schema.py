@@ -22,9 +22,8 @@ class Config(BaseModel):
             if key not in cls.model_fields:
                 raise ValueError(f"unknown key {key!r}. {suggest(str(key), cls.model_fields)}")
             kind = cls.model_fields[key].annotation
-            if isinstance(value, bool) and bool not in (
-                get_args(kind) if get_origin(kind) is Union else [kind]
-            ):
+            kinds = get_args(kind) if get_origin(kind) is Union else [kind]
+            if isinstance(value, bool) and bool not in kinds:
                 # pydantic would read `patience: true` as 1.
                 raise ValueError(f"{key!r} is not a switch. Give it a value, or null where it is optional.")
         return values
@@ -64,9 +63,8 @@ def chosen_from(table: Mapping[str, Any], default: str | None = None) -> BeforeV
         name = str(values.get("type", default or ""))
         if name not in table:
             fault = f"unknown type {name!r}" if name else "`type` is missing"
-            hint = " A part in a file of your own needs --plugin FILE." * (
-                bool(name) and hasattr(table, "group")
-            )
+            may_be_own = name and hasattr(table, "group")
+            hint = " A part in a file of your own needs --plugin FILE." if may_be_own else ""
             raise ValueError(f"{fault}. {suggest(name, table)}{hint}")
         return table[name].Config.model_validate({**values, "type": name})
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from importlib.metadata import entry_points
 from pkgutil import resolve_name
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 from lfan.config.plugins import LOCAL_PARTS
 from lfan.runtime.errors import LfanError
@@ -11,7 +11,7 @@ from lfan.runtime.errors import LfanError
 Part = TypeVar("Part")
 
 
-class PartTable(Mapping[str, type[Part]], Generic[Part]):
+class PartTable(Mapping[str, type[Part]]):
     """The built-in parts, those of loaded plug-in files, and those of an entry point `group`, in that order.
 
     `built_in` gives each class as `module:name`, so that a part is imported only when it is chosen.
@@ -39,14 +39,11 @@ class PartTable(Mapping[str, type[Part]], Generic[Part]):
 
     def _installed(self, name: str) -> type[Part]:
         entry = entry_points(group=self.group)[name]
+        named = f"The part {name!r} ({entry.value})"
         try:
             part = entry.load()
         except (ImportError, AttributeError) as error:
-            raise LfanError(
-                f"The part {name!r} ({entry.value}) cannot be loaded: {error}. Reinstall it."
-            ) from error
+            raise LfanError(f"{named} cannot be loaded: {error}. Reinstall it.") from error
         if not (isinstance(part, type) and issubclass(part, self.base)):
-            raise LfanError(
-                f"The part {name!r} ({entry.value}) must be a subclass of lfan.parts.{self.base.__name__}."
-            )
+            raise LfanError(f"{named} must be a subclass of lfan.parts.{self.base.__name__}.")
         return part

@@ -4,6 +4,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -14,8 +15,6 @@ from lfan.runtime.errors import LfanError
 
 # Letters of any script, with their marks. "man's" and "t-shirt" stay whole, so captions read naturally.
 _WORD = regex.compile(r"\w+(?:['-]\w+)*")
-
-
 # Scripts that put no spaces between words. Each of their characters is a token.
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 _LETTER = rf"(?:(?!{_UNSPACED})\w)"
@@ -42,30 +41,21 @@ class Splitter(Config):
             return words
         if self.tokens == "character":
             return list(" ".join(words))
+        model = _wordpieces(self.wordpiece_model)
         if self.tokens == "pretrained":
-            return list(
-                _wordpieces(self.wordpiece_model).encode(" ".join(words), add_special_tokens=False).tokens
-            )
-        pieces = _wordpieces(self.wordpiece_model).encode(
-            words, is_pretokenized=True, add_special_tokens=False
-        )
+            return list(model.encode(" ".join(words), add_special_tokens=False).tokens)
+        encoded = model.encode(words, is_pretokenized=True, add_special_tokens=False)
         # BERT cuts at punctuation without marking the cut, so "man's" would come back as "man ' s".
-        continues = [
-            word == before for word, before in zip(pieces.word_ids, [None, *pieces.word_ids], strict=False)
-        ]
-        return [
-            "##" * joined + piece.removeprefix("##")
-            for piece, joined in zip(pieces.tokens, continues, strict=True)
-        ]
+        pieces = zip(encoded.tokens, pairwise([None, *encoded.word_ids]), strict=True)
+        return [JOINED * (word == before) + piece.removeprefix(JOINED) for piece, (before, word) in pieces]
 
     def join(self, tokens: list[str]) -> str:
         if self.tokens == "character":
             return "".join(tokens).strip()
         if self.tokens == "pretrained":
-            pieces = _wordpieces(self.wordpiece_model)
-            return " ".join(
-                pieces.decode([it for it in map(pieces.token_to_id, tokens) if it is not None]).split()
-            )
+            model = _wordpieces(self.wordpiece_model)
+            known = [it for it in map(model.token_to_id, tokens) if it is not None]
+            return " ".join(model.decode(known).split())
         if self.tokens == "written":
             text = "".join(it[len(JOINED) :] if it.startswith(JOINED) else f" {it}" for it in tokens).strip()
             text = text[:1].title() + text[1:] if self.capital else text
@@ -107,16 +97,14 @@ def style_of(captions: Sequence[str]) -> dict[str, Any]:
 
 @cache
 def _wordpieces(model: str) -> Any:
-    import tokenizers
+    from tokenizers import Tokenizer
 
     file = Path(model, "tokenizer.json") if Path(model).is_dir() else Path(model)
     name, _, revision = model.partition("@")
     try:
-        return (
-            tokenizers.Tokenizer.from_file(str(file))
-            if file.is_file()
-            else tokenizers.Tokenizer.from_pretrained(name, revision or "main")
-        )
+        if file.is_file():
+            return Tokenizer.from_file(str(file))
+        return Tokenizer.from_pretrained(name, revision or "main")
     except Exception as error:  # the library raises no narrower kind
         raise LfanError(
             f"Cannot load the word pieces of {model} ({str(error)[:200]}). Fetch tokenizer.json from "

@@ -26,7 +26,17 @@ log = logging.getLogger(__name__)
 
 def locate_word_vectors(source: str, root: Path) -> Path:
     """The file that `source` stands for, downloaded if it is one of GloVe's names."""
-    return _download_glove(source) if source in GLOVE_NAMES else data_path(root, source, "text.word_vectors")
+    if source not in GLOVE_NAMES:
+        return data_path(root, source, "text.word_vectors")
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(GLOVE_REPOSITORY, f"{source}.zip"))
+    except Exception as error:  # the Hub client raises many unrelated kinds
+        raise LfanError(
+            f"Cannot download {source} ({type(error).__name__}). Fetch {source}.zip from "
+            f"https://huggingface.co/{GLOVE_REPOSITORY} and set text.word_vectors to its path."
+        ) from error
 
 
 def load_word_vectors(path: Path, vocabulary: Vocabulary, width: int) -> dict[int, np.ndarray]:
@@ -46,18 +56,6 @@ def load_word_vectors(path: Path, vocabulary: Vocabulary, width: int) -> dict[in
     total = len(vocabulary.words)
     log.info("Word vectors cover %d of %d words (%.1f%%).", len(found), total, 100 * len(found) / total)
     return found
-
-
-def _download_glove(name: str) -> Path:
-    from huggingface_hub import hf_hub_download
-
-    try:
-        return Path(hf_hub_download(GLOVE_REPOSITORY, f"{name}.zip"))
-    except Exception as error:  # the Hub client raises many unrelated kinds
-        raise LfanError(
-            f"Cannot download {name} ({type(error).__name__}). Fetch {name}.zip from "
-            f"https://huggingface.co/{GLOVE_REPOSITORY} and set text.word_vectors to its path."
-        ) from error
 
 
 def _open(path: Path, width: int) -> tuple[IO[bytes], str]:

@@ -10,7 +10,7 @@ import numpy as np
 from PIL.Image import Image
 
 from lfan.video.excerpts import Excerpt
-from lfan.video.reader import TIME_SLACK, Video, VideoError
+from lfan.video.reader import TIME_SLACK, Served, Video, VideoError
 
 CELL = 4  # pixels on a side: averaging them quiets grain, and a thin line still shows
 # In levels out of 255: how far compression moves a cell and a patch, and grain two neighbouring cells.
@@ -49,9 +49,8 @@ def read_showing(
             doubtful.append(number)
     for number in doubtful:  # only now, since an open file can't be read in two places at once
         start, end = spans[number] if spans else (0, video.duration)
-        part = showing_part(
-            Excerpt(video, video.start + start, video.start + end - LAG * (number < len(starts)))
-        )
+        until = video.start + end - LAG * (number < len(starts))
+        part = showing_part(Excerpt(video, video.start + start, until))
         yield number, part and dict(read([part]))[0]
 
 
@@ -105,7 +104,7 @@ class _Watched(Video):
         self.video, self.look = video, look
         self.path, self.start, self.duration = video.path, video.start, video.duration
 
-    def frames_or_errors_at(self, times: Iterable[float]) -> Iterator[tuple[Image | VideoError, list[float]]]:
+    def frames_or_errors_at(self, times: Iterable[float]) -> Served:
         for frame, served in self.video.frames_or_errors_at(times):
             if not isinstance(frame, VideoError):
                 self.look(frame, served)

@@ -55,13 +55,10 @@ def find_videos(paths: Paths) -> dict[str, Path]:
     by_stem = defaultdict(list)
     for each in found.values():
         by_stem[each.stem].append(each)
-    longer_ids = {
-        each: name for group in by_stem.values() if len(group) > 1 for each, name in _told_apart(group)
-    }
-
+    ids = {each: each.stem for each in found.values()}
+    ids.update(pair for group in by_stem.values() if len(group) > 1 for pair in _told_apart(group))
     videos: dict[str, Path] = {}
-    for each in found.values():
-        video_id = longer_ids.get(each, each.stem)
+    for each, video_id in ids.items():
         if (first := videos.setdefault(video_id, each.path)) != each.path:
             raise LfanError(f"{first} and {each.path} have the same id, {video_id!r}. Rename one.")
     return videos
@@ -93,11 +90,8 @@ def _videos_below(folder: Path) -> list[Path]:
         _report_passed_over(folder, Counter(), not_frames={}, unreadable=unreadable)
         raise LfanError(f"{folder} holds no video. {hint}")
     if frames:
-        log.info(
-            "Each of these folders of numbered pictures is one video at %d frames a second: %s.",
-            FPS,
-            _some(frames),
-        )
+        message = "Each of these folders of numbered pictures is one video at %d frames a second: %s."
+        log.info(message, FPS, _some(frames))
     endings = Counter(Path(name).suffix.lower() for of_folder in names.values() for name in of_folder)
     used = Counter(file.suffix.lower() for file in files) + sum(frames.values(), Counter())
     _report_passed_over(folder, endings - used, not_frames, unreadable)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from PIL.Image import Image
 
 from lfan.video.frame_folder import open_video
-from lfan.video.reader import TIME_SLACK, Video, VideoError
+from lfan.video.reader import TIME_SLACK, Served, Video, VideoError
 
 # Annotations often run a little past the end of their file. A part is refused when more than this many
 # seconds, and most of the part, lie outside: its times are then in another unit, or of another file.
@@ -59,7 +59,7 @@ class Excerpt(Video):
                 f"{whole.start:g} to {last:g} s. Give times in seconds, and check that the file is complete.",
             )
 
-    def frames_or_errors_at(self, times: Iterable[float]) -> Iterator[tuple[Image | VideoError, list[float]]]:
+    def frames_or_errors_at(self, times: Iterable[float]) -> Served:
         waiting = set(times)
         with closing(frames_of_clips([self], [waiting.copy()])) as frames:
             while waiting:  # the rest of the file is not decoded

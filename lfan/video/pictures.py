@@ -1,7 +1,7 @@
 """A still picture, or frames that a program holds, read like a video."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import IO, Any
@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from lfan.video.container import VideoError, check_frame_size
-from lfan.video.reader import TIME_SLACK, Video, VideoInfo
+from lfan.video.reader import TIME_SLACK, Served, Video, VideoInfo
 
 FPS = 25  # pictures carry no times
 # Pillow picks a decoder by content. Unrestricted, it would run Ghostscript on a PostScript file.
@@ -23,9 +23,7 @@ class Pictures(Video):
     def __init__(self, path: Path, pictures: Sequence[Any] | np.ndarray) -> None:
         self.path, self.pictures, self.duration = path, pictures, len(pictures) / FPS
 
-    def frames_or_errors_at(
-        self, times: Iterable[float]
-    ) -> Iterator[tuple[Image.Image | VideoError, list[float]]]:
+    def frames_or_errors_at(self, times: Iterable[float]) -> Served:
         first = self._read(0)
         for index, served in groupby(sorted(set(times)), key=self._shown_at):
             frame: Image.Image | VideoError
@@ -42,11 +40,8 @@ class Pictures(Video):
         return min(max(math.floor((time + TIME_SLACK) * FPS), 0), len(self.pictures) - 1)
 
     def _read(self, index: int) -> Image.Image:
-        picture = self.pictures[index]
         try:
-            return _upright_rgb(
-                self.path, picture if isinstance(picture, Image.Image) else _of_array(picture)
-            )
+            return _upright_rgb(self.path, _as_picture(self.pictures[index]))
         except (OSError, TypeError, ValueError) as error:
             raise VideoError(self.path, f"frame {index} cannot be read: {error}.") from error
 
@@ -64,7 +59,9 @@ def read_picture(path: Path, file: Path | IO[bytes], name: str = "the picture") 
         ) from error
 
 
-def _of_array(frame: Any) -> Image.Image:
+def _as_picture(frame: Any) -> Image.Image:
+    if isinstance(frame, Image.Image):
+        return frame
     pixels = np.asarray(frame)
     if pixels.dtype != np.uint8 or pixels.ndim < 2 or pixels.shape[2:] not in ((), (3,), (4,)):
         raise ValueError(

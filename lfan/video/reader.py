@@ -21,11 +21,13 @@ from lfan.video.damage import Damage
 from lfan.video.seeking import CannotSeek, needed_frames
 from lfan.video.upright import Upright
 
-__all__ = ["TIME_SLACK", "Video", "VideoError", "VideoInfo"]
+__all__ = ["TIME_SLACK", "Served", "Video", "VideoError", "VideoInfo"]
 
 # Instants are looked up this much later. WebM rounds times to a millisecond, and would otherwise give the
 # frame before the one that MP4 gives.
 TIME_SLACK = 0.002
+
+Served = Iterator[tuple[Image | VideoError, list[float]]]  # frames, and the times that each serves
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +66,7 @@ class Video:
                 raise frame
             yield frame, served
 
-    def frames_or_errors_at(self, times: Iterable[float]) -> Iterator[tuple[Image | VideoError, list[float]]]:
+    def frames_or_errors_at(self, times: Iterable[float]) -> Served:
         """As `frames_at`, but a damaged stretch yields an error in place of its frames."""
         waiting = deque(sorted(set(times)))
         if self.seeks:
@@ -75,9 +77,7 @@ class Video:
         if not self.seeks:
             yield from self._serve(waiting, seeking=False)
 
-    def _serve(
-        self, waiting: deque[float], seeking: bool
-    ) -> Iterator[tuple[Image | VideoError, list[float]]]:
+    def _serve(self, waiting: deque[float], seeking: bool) -> Served:
         damage, upright = Damage(), None
         for frame, shown_until, pixel_aspect in self._decode(damage, waiting if seeking else None):
             upright = upright or Upright(self.path, frame, pixel_aspect, self._warn)
@@ -86,9 +86,8 @@ class Video:
                 due.append(waiting.popleft())
             for is_spoilt, group in groupby(due, key=lambda time: damage.spoils(time + TIME_SLACK)):
                 served = list(group)
-                reason = (
-                    f"it is damaged at {self.start + served[0]:.1f} s, where it is sampled. Copy it again."
-                )
+                when = self.start + served[0]
+                reason = f"it is damaged at {when:.1f} s, where it is sampled. Copy it again."
                 yield VideoError(self.path, reason) if is_spoilt else upright(frame), served
             if not waiting and not damage.lost_times:  # a damaged file is read on, to count what is lost
                 return

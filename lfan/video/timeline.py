@@ -84,9 +84,7 @@ def _scan(
     if promised and (ends_inside_packet or file_end < 0.9 * promised - 0.5):
         raise VideoError(path, f"it is cut short, at {file_end:.1f} of {promised:.1f} seconds.")
 
-    unusable, first_whole = (
-        (0, None) if keyframe and keyframe[0] == 0 else _first_whole_frame(path, content, keyframe)
-    )
+    unusable, first_whole = _first_whole_frame(path, content, keyframe)
     if first_whole is not None and first < first_whole < end:
         first = first_whole
     if any(one.time >= following.time for one, following in pairwise(keyframes)):
@@ -209,6 +207,8 @@ def _first_whole_frame(
 
     Some decoders wait for the first `keyframe`, and others draw the frames before it on grey.
     """
+    if keyframe and keyframe[0] == 0:
+        return 0, None
     with open_track(path, content) as (container, track):
         for packet in track_packets(container, track):
             try:

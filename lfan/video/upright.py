@@ -53,8 +53,7 @@ class Upright:
         try:
             rgb = self.converter.reformat(frame, self.width, self.height, "rgb24")
         except av.FFmpegError as error:
-            raise VideoError(
-                self.path, "FFmpeg cannot turn its pixels into RGB. Convert it to H.264."
-            ) from error
+            reason = "FFmpeg cannot turn its pixels into RGB. Convert it to H.264."
+            raise VideoError(self.path, reason) from error
         self.warn(f"FFmpeg rejects its colour tags, so it is read as {name}. Its colours may be off.")
         return rgb
