@@ -43,7 +43,7 @@ class Scorer:
 
     def statistics(self, predictions: Mapping[str, str]) -> np.ndarray:
         """[videos, k], in the order of the references. Confidence intervals resample these rows."""
-        scores = []
+        scores: list[float] = []
         for video in in_turn(list(self.references), self.main_metric):
             score = self.score_video(predictions[video], self.references[video])
             if not isinstance(score, Real | np.bool_) or not math.isfinite(score):
