@@ -3,9 +3,7 @@
 The names imported as themselves are the public interface. They load on first use, since most need torch.
 """
 
-import ast
 from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lfan.runtime.errors import LfanError as LfanError
@@ -35,13 +33,30 @@ if TYPE_CHECKING:
     from lfan.training.pipeline import train as train
     from lfan.video.reader import VideoError as VideoError
 
-# Read from the imports above, so that type checkers and programs go by one list.
 _HOMES = {
-    alias.name: str(node.module)
-    for node in ast.walk(ast.parse(Path(__file__).read_bytes()))
-    if isinstance(node, ast.ImportFrom)
-    for alias in node.names
-    if alias.asname
+    "Alternative": "lfan.inference.results",
+    "CaptionResult": "lfan.inference.results",
+    "Captioner": "lfan.inference.captioner",
+    "LfanError": "lfan.runtime.errors",
+    "Segment": "lfan.inference.subtitles",
+    "VideoError": "lfan.video.reader",
+    "caption_library": "lfan.inference.library.job",
+    "compare": "lfan.metrics.comparison",
+    "density": "lfan.sign.pipeline",
+    "evaluate": "lfan.evaluation.command",
+    "extract": "lfan.features.pipeline",
+    "finetune": "lfan.finetuning.pipeline",
+    "inspect": "lfan.inspection",
+    "load_plugin": "lfan.config.plugins",
+    "push": "lfan.sharing.push",
+    "report": "lfan.reports.report",
+    "score": "lfan.metrics.scoring",
+    "serve": "lfan.server.serve",
+    "signcl_loss": "lfan.training.objectives.signcl_loss",
+    "sweep": "lfan.sweeps.pipeline",
+    "to_srt": "lfan.inference.subtitles",
+    "to_vtt": "lfan.inference.subtitles",
+    "train": "lfan.training.pipeline",
 }
 if not TYPE_CHECKING:  # they would take a computed list for an empty one
     __all__ = sorted(_HOMES)

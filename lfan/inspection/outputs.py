@@ -11,13 +11,13 @@ from lfan.sweeps.files import read_header
 
 def describe_run(path: Path) -> dict[str, Any]:
     from lfan.checkpoint.run_folder import Run  # these import torch
-    from lfan.evaluation.opening import Setup
+    from lfan.training.experiment import Experiment
 
     run = Run(path)
     report = {"kind": "run", **run.header(), "epochs": 0}
     problems: list[str] = []
     with noting(problems):
-        Setup.of_run(run)
+        Experiment.parse(run.settings() | {"objectives": {}}, run.config)  # those may be plug-ins
     with noting(problems):
         report["epochs"] = len(run.epochs())
     with noting(problems):

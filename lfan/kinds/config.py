@@ -43,7 +43,8 @@ class ModelConfig(Config):
             case []:
                 return cls.model_validate(shared)
             case [name]:
-                return _of_kind(name, KINDS[name]).model_validate(shared | {name: section[name]})
+                kind: Any = KINDS[name]  # mypy takes a module's class for unhashable
+                return _of_kind(name, kind).model_validate(shared | {name: section[name]})
             case names:
                 raise ValueError(f"a model is of one kind, so set all but one of {', '.join(names)} to null")
 
@@ -74,7 +75,7 @@ ModelSection = Annotated[ModelConfig, BeforeValidator(ModelConfig.of)]
 
 
 @cache  # configs are equal only if their classes are the same
-def _of_kind(name: str, kind: Any) -> type[ModelConfig]:
+def _of_kind(name: str, kind: type[Network]) -> type[ModelConfig]:
     field: dict[str, Any] = {name: (kind.Config, ...)}
     config = create_model("ModelConfig", __base__=ModelConfig, **field)
     config.kind, config.kind_name = kind, name

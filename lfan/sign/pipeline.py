@@ -115,9 +115,9 @@ def _stored(path: Path, stream: str | None, clips: Sequence[Clip]) -> Callable[[
 
     def frames_of(clip: Clip) -> Frames:
         (features,) = reader.read(stems[clip.video_id]).values()
-        if features.shape.regions:
+        if features.kind != "frames":
             raise LfanError(
-                "The density needs one vector a frame, and that stream has regions. Choose another."
+                f"The density needs one vector a frame, and that stream has {features.kind}. Choose another."
             )
         return Frames(features.values.astype(np.float32))
 

@@ -109,20 +109,22 @@ def _unfinished(cells: Sequence[Cell], datasets: Mapping[str, Dataset]) -> list[
 def _prepare(cells: Sequence[Cell], folder: Path, check_devices: bool) -> dict[str, Dataset]:
     """Check every variant and extract its features. The cheap checks all come before any extraction."""
     experiments, root = {cell.variant: cell.experiment for cell in cells}, data_root()
-    plans, datasets = {}, {}
+    plans, datasets, to_begin = {}, {}, {it.variant for it in cells if not Run(it.run).state.exists()}
     for variant, experiment in experiments.items():
         with blaming(variant):
             if check_devices:  # the machine that submits jobs often has no GPU
                 pick_device(experiment.device)
             experiment.load_plugins()
             plans[variant] = plan_data(experiment, root, folder)
-            check_sources(experiment, plans[variant], root)
+            if variant in to_begin:
+                check_sources(experiment, plans[variant], root)
     for variant, experiment in experiments.items():
         with blaming(variant):
             experiment.load_plugins()
             dataset = datasets[variant] = plans[variant].extract(experiment.device)
             check_features(dataset, experiment.model)
-            initialise(random_model(experiment, dataset), experiment, dataset, root)
+            if variant in to_begin:
+                initialise(random_model(experiment, dataset), experiment, dataset, root)
     return datasets
 
 

@@ -84,9 +84,10 @@ def test_edited_references_and_a_teacher_get_notices(page, folder, drawn, tmp_pa
     edit_references(annotations, "test", lambda row: [row["video_id"]])
     for header in folder.glob("runs/*/run.json"):
         edit_json(header, teacher="some/model")
+        edit_json(header.with_name("videos.json"), splits={})  # as before format version 4
     page.goto(lfan.report(folder, [f"data.annotations={annotations}"]).as_uri())
-    changed, teacher = texts(page, ".notice")
-    assert "test references have changed" in changed
+    *changed, teacher = texts(page, ".notice")
+    assert ["test references have changed" in each for each in changed] == [True] * len(VARIANTS)
     assert "model-labelled: some/model wrote" in teacher
 
 

@@ -231,3 +231,11 @@ def test_the_verdict_scores_unsegmented_captions_as_the_run_does(write_sweep, dr
     (verdict,) = lfan.sweep(sweep, out=tmp_path / "out", meteor=False).table.verdicts
     assert verdict.score == pytest.approx(lfan.score(saved, file, meteor=False)["CIDEr"], abs=0.01)
     assert verdict.score > 0
+
+
+def test_a_finished_sweep_is_not_refused_for_what_only_a_new_run_would_be(write_sweep, tmp_path, monkeypatch):
+    file, short = write_sweep(variants={"a": None}), ["text.max_tokens=3", "training.epochs=1"]
+    with monkeypatch.context() as patch:  # as earlier releases trained on cut captions
+        patch.setattr("lfan.training.lessons.MANY_CUT", 1)
+        table = lfan.sweep(file, short, out=tmp_path / "out", meteor=False).table
+    assert lfan.sweep(file, short, out=tmp_path / "out", meteor=False).table == table
