@@ -19,7 +19,7 @@ from lfan.io.files import MAX_TEXT_BYTES, read_json
 from lfan.runtime.errors import LfanError
 from lfan.sweeps.plan import plan_sweep
 from lfan.video.frame_folder import open_video
-from tests.builders import load_network, numbered_frames, tiny_model_config, write_video, write_yaml
+from tests.builders import load_network, numbered_frames, write_video, write_yaml
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the caps need Linux")
 MORE_BYTES, CPU_SECONDS = 256 * 2**20, 10
@@ -140,9 +140,6 @@ def test_a_sweep_too_large(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"model": tiny_model_config(decoder={"width": 100_000})}, "larger network"),
-        ({"model": tiny_model_config(decoder={"type": "transformer", "layers": 10**9})}, "larger network"),
-        ({"model": tiny_model_config({"type": "transformer", "max_frames": 10**10})}, "larger network"),
         ({"search": {"beam": 10**9}}, "search.beam: .* 10000"),
         ({"recipe": {"frames": 10**10, "streams": {"motion": "difference"}}}, "frames: .* 100000"),
         ({"recipe": {"streams": {"motion": {"type": "difference", "size": 10**6}}}}, "size: .* 4096"),

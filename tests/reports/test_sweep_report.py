@@ -87,7 +87,9 @@ def test_edited_references_and_a_teacher_get_notices(page, folder, drawn, tmp_pa
         edit_json(header.with_name("videos.json"), splits={})  # as before format version 4
     page.goto(lfan.report(folder, [f"data.annotations={annotations}"]).as_uri())
     *changed, teacher = texts(page, ".notice")
-    assert ["test references have changed" in each for each in changed] == [True] * len(VARIANTS)
+    assert ["test references have changed" in each for each in changed] == [True] * len(
+        [*NAMES, "translation"]
+    )
     assert "model-labelled: some/model wrote" in teacher
 
 

@@ -43,7 +43,7 @@ def pixels_in(page, place):
 )
 def test_the_buttons_spell_the_caption(page, splitter, tokens, buttons):
     model = tiny_model()
-    model.tokenizer = Vocabulary(tokens, Splitter(**splitter))
+    model.vocabulary = Vocabulary(tokens, Splitter(**splitter))
     view = clip_view(model, video_of(random_streams(1)), range(4, 4 + len(tokens)), None)
     show(page, view)
     assert page.locator(".words button:visible").all_text_contents() == buttons

@@ -100,7 +100,7 @@ def test_resumed_training_equals_uninterrupted_training(launch):
 
 def test_the_processes_share_the_extraction_and_only_one_writes_the_run(launch):
     assert [(seen["extracted"], seen["saved"]) for seen in launch.seen] == [(15, 2), (15, 0)]
-    assert lfan.inspect(launch.folder / "store")["videos"] == 30
+    assert lfan.inspect(launch.folder / "shared")["videos"] == 30
     assert launch.seen[0]["trained"] == launch.seen[1]["trained"]
     printed = launch.out[launch.out.index("{") :]  # in torch 2.10, Gloo announces its connections there first
     assert json.loads(printed) == launch.seen[0]["trained"]["scores"]

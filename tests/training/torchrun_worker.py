@@ -12,6 +12,7 @@ import lfan
 from lfan.checkpoint.run_folder import Run
 from lfan.cli import main
 from lfan.decoding.search import sample
+from lfan.features.featurizer import Featurizer
 from lfan.features.store.folder import StoreReader
 from lfan.kinds.network import Network
 from lfan.runtime import processes
@@ -55,7 +56,7 @@ def message_of(work):
 
 def work(folder, experiment, gradient_cases):
     def train(name, *overrides):
-        settings = ["training.epochs=2", f"data.store={folder / 'store'}", *overrides]
+        settings = ["training.epochs=2", f"data.store={folder / 'shared'}", *overrides]
         return lfan.train(experiment, settings, out=folder / name, meteor=False)
 
     def watch(owner, name):
@@ -63,7 +64,7 @@ def work(folder, experiment, gradient_cases):
 
     seen, save_state, read = {}, Run.save_state, StoreReader.read
     with (
-        watch(lfan.features.pipeline.Featurizer, "run") as extracted,
+        watch(Featurizer, "run") as extracted,
         watch(Run, "save_state") as saved,
     ):
         seen["trained"] = vars(train("whole").test)
