@@ -11,3 +11,4 @@ model:
   encoder: {layers: 1}
   decoder: {layers: 1}
 scoring: {tokenize: char}
+objectives: {signcl: {variant: paper}}

@@ -8,3 +8,4 @@ data:
   store: stores/how2sign
   skip_missing: true
 text: {min_count: 2}
+objectives: {signcl: {variant: paper}}

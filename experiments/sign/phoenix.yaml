@@ -6,3 +6,4 @@ data:
     test: sign/phoenix/PHOENIX-2014-T.test.corpus.csv
   videos: sign/phoenix/fullFrame-210x260px
   store: stores/phoenix
+objectives: {signcl: {variant: paper}}

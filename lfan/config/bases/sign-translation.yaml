@@ -7,7 +7,7 @@ model:
     {type: transformer, width: 512, heads: 8, layers: 3, dropout: 0.3, max_positions: 151, biased_keys: null}
 objectives:
   cross_entropy: {label_smoothing: 0.1}
-  signcl: {variant: paper}
+  signcl: {}
 training:
   videos_per_batch: 128
   captions_per_video: 1
