@@ -100,7 +100,7 @@ def result() -> dict[str, object]:
                 for row in csv.DictReader(path.read_text().splitlines())
             ]
         elif path.name != ".lock":
-            held[str(path)] = None if path.stem in ("table", "cost") else path.read_bytes()
+            held[str(path)] = None if path.name.startswith(("table.", "cost.")) else path.read_bytes()
     return held
 
 
