@@ -110,7 +110,10 @@ def _plain(content: Any, budget: int) -> Any:
     def copy(item: Any, depth: int) -> Any:
         nonlocal budget
         item = item.values if isinstance(item, _Array) else item
-        if isinstance(item, np.ndarray):
+        is_words = type(item) is list and {*map(type, item)} == {str}  # most of a file of captions
+        if is_words:
+            budget -= len(item) + sum(map(len, item))
+        elif isinstance(item, np.ndarray):
             budget -= math.prod(size or 1 for size in item.shape)  # an empty row still costs a step
         elif hasattr(item, "__len__"):
             budget -= len(item)
@@ -118,6 +121,8 @@ def _plain(content: Any, budget: int) -> Any:
             raise LfanError(f"repeats its content past the limit of {MAX_EXPANSION} times")
         if depth > MAX_PICKLE_DEPTH:
             raise LfanError(f"is nested past the limit of {MAX_PICKLE_DEPTH} levels")
+        if is_words:
+            return item.copy()
         if isinstance(item, dict):
             return {copy(key, depth + 1): copy(value, depth + 1) for key, value in item.items()}
         return type(item)([copy(it, depth + 1) for it in item]) if isinstance(item, list | tuple) else item
