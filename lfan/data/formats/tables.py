@@ -38,7 +38,7 @@ def below_header(lines: Lines, path: Path) -> NumberedRows:
     if repeated := [name for name, count in Counter(columns).items() if name and count > 1]:
         raise LfanError(f"{path} has two columns named {repeated[0]!r}. Rename one.")
     for number, cells in lines:
-        if "".join(cells[len(columns) :]).strip():
+        if len(cells) > len(columns) and "".join(cells[len(columns) :]).strip():
             raise LfanError(
                 f"{path}, line {number}, has more cells than the header. "
                 "Put quotes around text that holds the mark between cells."

@@ -13,6 +13,7 @@ from lfan.runtime.errors import LfanError
 
 # An id such as #12 is not a comment.
 _COMMENT = re.compile(r"#+( |\s*$)")
+_CELL_MARKS = re.compile(r'[,;"]|\|[^|]*+\|')
 # `sample: 12`, or a first word that holds a digit or is followed by a tab
 _LABEL = re.compile(r"\s*+(?:(?P<name>[^\s:=]++[:=]) ?\S+|[^\s0-9]*+[0-9]\S*+(?=\s+\S)|\S++(?=\t\S))")
 
@@ -39,7 +40,7 @@ class IdLines(CaptionFormat):
     def _row(self, line: str, tabs: bool) -> Row:
         video_id, *rest = line.rstrip().split("\t") if tabs else line.split(maxsplit=1)
         has_no_tab = tabs and not rest and " " in video_id.strip()
-        if has_no_tab or len(rest) > 1 or any(mark in video_id for mark in ',;"') or video_id.count("|") > 1:
+        if has_no_tab or len(rest) > 1 or _CELL_MARKS.search(video_id):
             raise LfanError(
                 f"expected an id, {'one tab' if tabs else 'a space'} and a caption. "
                 "A table needs a header row, such as video_id,caption."
