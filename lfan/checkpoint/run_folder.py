@@ -18,6 +18,7 @@ from lfan.metrics.scorer import Scores
 from lfan.runtime.errors import LfanError
 
 HEADER = "run.json"
+SCORED_SPLITS = ("validation", "test")
 
 
 class _Prediction(BaseModel):

@@ -75,8 +75,9 @@ def _on_raw_clips(
     prompt: str | None,
     meteor: bool,
 ) -> Evaluation:
-    for path in (path for path in (videos, captions) if not path.exists()):
-        raise LfanError(f"{path} does not exist. Check --videos and --captions.")
+    for path in (videos, captions):
+        if not path.exists():
+            raise LfanError(f"{path} does not exist. Check --videos and --captions.")
     own = [each for each in overrides if sets(each, SECTIONS)]
     data = {"annotations": str(captions.absolute()), "videos": str(videos.absolute()), "skip_missing": True}
     setup, folder = Setup.of({"data": data}, own, "The command"), model_folder(model)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from lfan.checkpoint.model_folder import Checkpoint
-from lfan.checkpoint.run_folder import LoggedEpoch, Run
+from lfan.checkpoint.run_folder import SCORED_SPLITS, LoggedEpoch, Run
 from lfan.data.clips import Clip
 from lfan.metrics.verdict import interval
 from lfan.reports import charts
@@ -22,7 +22,6 @@ from lfan.training.objectives.table import OBJECTIVES
 from lfan.video.excerpts import open_clip
 from lfan.video.reader import VideoError
 
-SCORED_SPLITS = ("validation", "test")
 COMMONEST = 3
 CHANGED = "This clip's video has changed since it was scored, so it has no pictures."
 UNREADABLE = "This clip's video cannot be read, so it has no pictures."

@@ -9,11 +9,11 @@ from lfan.checkpoint.description import Description
 from lfan.checkpoint.model_folder import Checkpoint
 from lfan.data.clips import Clip
 from lfan.kinds import Network
+from lfan.kinds.corpus import WHOLE_CAPTION
 from lfan.runtime.errors import LfanError, some_of
 from lfan.text.vocabulary import TextConfig, Vocabulary
 from lfan.training.start_from import StartConfig
 
-WHOLE_CAPTION = 1000  # tokens
 TWIN_HANDICAP = 3.0  # off the logit of "Man", which starts as a copy of "man" and would tie with it
 NEW_WORD_SPREAD = 0.7  # of a new word's embedding, relative to the old ones'
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lfan.checkpoint.model_folder import Checkpoint
 from lfan.checkpoint.provenance import recorded_manifest
-from lfan.checkpoint.run_folder import Run
+from lfan.checkpoint.run_folder import SCORED_SPLITS, Run
 from lfan.config.loading import Settings
 from lfan.config.paths import data_root
 from lfan.data.clips import Clip
@@ -30,7 +30,6 @@ from lfan.training.preparation import check_features, check_sources, plan_data, 
 from lfan.training.resuming import bind_data, holding, require_same_sources, with_earlier_revision
 from lfan.training.trackers import require_trackers
 
-SCORED_SPLITS = ("validation", "test")
 ENOUGH_TO_JUDGE = 30  # test clips; with fewer, the verdict goes by the folds
 
 log = logging.getLogger(__name__)

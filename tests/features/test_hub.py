@@ -8,7 +8,7 @@ import shutil
 import socket
 import threading
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
@@ -26,6 +26,7 @@ import lfan
 from lfan.features.digests import weights_digests
 from lfan.features.recipe import Recipe
 from lfan.runtime.errors import LfanError
+from tests.hub_handler import HubHandler
 
 TOWER = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
 STARTERS_BACKBONE = "google/siglip2-base-patch16-224"
@@ -41,7 +42,7 @@ STREAMS = {
 }
 
 
-class Handler(BaseHTTPRequestHandler):
+class Handler(HubHandler):
     def do_GET(self):
         path = urlsplit(self.path).path
         route = re.match(r"(/api/models)?/([^/]+/[^/]+)(?:/(resolve|revision|tree)/([^/]+))?/?(.*)", path)
@@ -63,20 +64,6 @@ class Handler(BaseHTTPRequestHandler):
         git_id = hashlib.sha1(b"blob %d\0" % len(content) + content)
         etag = git_id if route[5].endswith(".json") else hashlib.sha256(content)
         return self.reply(content, 200, {"ETag": f'"{etag.hexdigest()}"', "X-Repo-Commit": commit})
-
-    def do_HEAD(self):
-        self.do_GET()
-
-    def reply(self, body, status=200, headers=None):
-        body = body if isinstance(body, bytes) else json.dumps(body).encode()
-        self.send_response(status)
-        for name, value in {"Content-Length": len(body), **(headers or {})}.items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(b"" if self.command == "HEAD" else body)
-
-    def log_message(self, *_):
-        pass
 
 
 @pytest.fixture

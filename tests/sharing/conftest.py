@@ -6,11 +6,13 @@ import json
 import re
 import socket
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 import pytest
 from huggingface_hub import constants
+
+from tests.hub_handler import HubHandler
 
 TOKEN = "stand-in"
 
@@ -24,7 +26,7 @@ def loopback_only(host, *arguments, look_up=socket.getaddrinfo, **options):
     return look_up(host, *arguments, **options)
 
 
-class Handler(BaseHTTPRequestHandler):
+class Handler(HubHandler):
     def do_POST(self):
         body, repos = self.rfile.read(int(self.headers["Content-Length"])), self.server.repos
         if self.path == "/api/validate-yaml":
@@ -71,20 +73,6 @@ class Handler(BaseHTTPRequestHandler):
                 "siblings": [{"rfilename": path} for path in files],
             }
         )
-
-    def do_HEAD(self):
-        self.do_GET()
-
-    def reply(self, body, status=200, headers=None):
-        body = body if isinstance(body, bytes) else json.dumps(body).encode()
-        self.send_response(status)
-        for name, value in {"Content-Length": len(body), **(headers or {})}.items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(b"" if self.command == "HEAD" else body)
-
-    def log_message(self, *_):
-        pass
 
 
 @pytest.fixture

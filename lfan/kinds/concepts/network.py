@@ -15,7 +15,7 @@ from lfan.kinds.concepts.detector import Detector, Evidence
 from lfan.kinds.concepts.fitting import Pair, learn_from_pairs, seed_embedding
 from lfan.kinds.concepts.index import FIRST_WORD, ConceptIndex
 from lfan.kinds.config import ModelConfig
-from lfan.kinds.corpus import profiles
+from lfan.kinds.corpus import WHOLE_CAPTION, profiles
 from lfan.kinds.material import Material
 from lfan.kinds.network import Candidate, Network
 from lfan.metrics.cider import Tokens
@@ -23,7 +23,6 @@ from lfan.runtime.devices import full_precision
 from lfan.structures import Encoded, EncodedWidths, Memory, StreamName, Streams
 
 MEMORY, WIDTH = "concepts", 256
-WHOLE_CAPTION = 1000  # tokens: a word counts even where training leaves it off
 UNHEARD_OF = 0.01  # the agreement of a sentence that no entry has a phrase of, so that its words still count
 
 

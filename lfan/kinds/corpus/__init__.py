@@ -17,6 +17,7 @@ from lfan.metrics.cider import Rarity, Tokens
 from lfan.runtime.errors import LfanError
 
 CORPUS, PROFILES = "corpus.json", "profiles.safetensors"
+WHOLE_CAPTION = 1000  # tokens of an entry's caption: a word counts even where training leaves it off
 RETRIEVED = "retrieved"  # the memory that holds the nearest entries
 INHERITED = "start/"  # before the ids of a start's entries, since unrelated clips often have the same names
 
