@@ -88,14 +88,14 @@ def paired_test(a: np.ndarray, b: np.ndarray, score: Score) -> Difference:
 
     The interval is a paired bootstrap's, and the p-value is from swapping the sides of random videos.
     Seeds are too few to resample, so the luck of training is added to both from Student's t.
+    Sides with equally many seeds are paired in their order, so the luck that two runs share cancels.
     """
     a, b = _by_seed(a), _by_seed(b)
     of_a, of_b = _seed_scores(a, score), _seed_scores(b, score)
     counts, chance = _resamples(a.shape[1])
     chance = deepcopy(chance)  # or the cached one would move on
     resampled = [_mean_score(each @ b, score) - _mean_score(each @ a, score) for each in counts]
-    # The same runs under two names have the same luck.
-    luck = 0.0 if np.array_equal(a, b) else _luck(of_b, chance) - _luck(of_a, chance)
+    luck = _luck(of_b - of_a, chance) if len(a) == len(b) else _luck(of_b, chance) - _luck(of_a, chance)
     low, high = _middle(np.array(resampled) + luck)
 
     # A side with fewer seeds repeats them, so that each run has one to swap with.

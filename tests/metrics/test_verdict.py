@@ -55,6 +55,34 @@ def test_with_three_seeds_the_interval_rarely_finds_a_difference_in_seed_noise()
     assert difference(runs(0), runs(12)).beyond_noise
 
 
+def test_luck_that_both_sides_of_a_seed_share_cancels():
+    chance = np.random.default_rng(0)
+    a, b, shared = chance.normal(size=(4, 30)), chance.normal(size=(4, 30)), chance.normal(0, 9, size=(4, 1))
+    plain, lucky = difference(a, b), difference(a + shared, b + shared)
+    assert (lucky.low, lucky.high, lucky.p) == pytest.approx((plain.low, plain.high, plain.p))
+    unpaired = difference(a + shared, (b + shared)[:3])
+    assert unpaired.high - unpaired.low > 5 * (lucky.high - lucky.low)
+
+
+@pytest.mark.parametrize(("by_seed", "by_video"), [(1, 1), (0.1, 6)], ids=["seeds", "videos"])
+def test_the_interval_covers_the_true_gain_and_is_no_wider_than_that_takes(by_seed, by_video):
+    """The gain varies mostly with the seeds, or mostly with the videos."""
+    chance, seeds, videos, gain = np.random.default_rng(0), 4, 40, 1.5
+
+    def experiment():
+        shared = chance.normal(0, 5, size=(seeds, 1)) + chance.normal(50, 20, size=videos)
+        gains = chance.normal(gain, by_seed, size=(seeds, 1)) + chance.normal(0, by_video, size=videos)
+        a, b = shared + chance.normal(size=(2, seeds, videos))
+        return difference(a, b + gains)
+
+    found = [experiment() for _ in range(80)]
+    # Intervals that cover 95% miss more than 8 of 80 about once in 50 tries.
+    assert sum(not it.low <= gain <= it.high for it in found) <= 8
+    # Student's t for three degrees of freedom, and the normal quantile
+    needed = np.hypot(3.182 * by_seed / seeds**0.5, 1.96 * by_video / videos**0.5)
+    assert np.mean([it.high - it.low for it in found]) / 2 == pytest.approx(needed, rel=0.15)
+
+
 def test_a_verdict_words_each_outcome_and_survives_json():
     own, *others = (rows(100.0 * (np.arange(30) < right)) for right in (12, 0, 11, 12, 21))
     verdict = Verdict.of("the model", own, dict(zip("abcd", others, strict=True)), MEAN, "test clips")
