@@ -46,6 +46,8 @@ class Candidate:
     tokens: tuple[int, ...]
     score: float
     confidence: float | None = None  # from 0 to 1, where the model has been calibrated
+    # From a model that detects words: the share of people's captions of the video that would have each.
+    word_shares: tuple[tuple[str, float], ...] = ()
 
 
 class Network(nn.Module):

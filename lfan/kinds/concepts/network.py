@@ -123,10 +123,9 @@ class ConceptNetwork(Network):
     def propose(
         self, streams: Streams, video_ids: Sequence[str], config: SearchConfig
     ) -> list[list[Candidate]]:
-        groups = super().propose(streams, video_ids, config)
-        if not self.settings.confidence:
-            return groups
-        return list(map(self._with_confidence, groups, self._detect(streams, video_ids)[1]))
+        shares, mentions = self._detect(streams, video_ids)
+        groups = list(map(self._with_word_shares, super().propose(streams, video_ids, config), shares))
+        return list(map(self._with_confidence, groups, mentions)) if self.settings.confidence else groups
 
     def retrieved_agreement(
         self, groups: Sequence[Sequence[Tokens]], streams: Streams, ids: Sequence[str], config: SearchConfig
@@ -146,6 +145,11 @@ class ConceptNetwork(Network):
 
     def _detect(self, streams: Streams, video_ids: Sequence[str]) -> tuple[Tensor, Tensor]:
         return self.detector(self.index, self.index(streams[self.settings.stream], video_ids))
+
+    def _with_word_shares(self, group: list[Candidate], shares: Tensor) -> list[Candidate]:
+        every = zip(self.vocabulary.words, shares[FIRST_WORD:].tolist(), strict=True)
+        detected = tuple((word, share) for word, share in every if share)
+        return [replace(each, word_shares=detected) for each in group]
 
     def _with_confidence(self, group: list[Candidate], mentions: Tensor) -> list[Candidate]:
         """The share of a caption's words, weighted by rarity, that people are expected to use of the clip."""
