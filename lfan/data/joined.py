@@ -12,6 +12,8 @@ from lfan.data.clips import Clip, Span
 from lfan.features.store.features import FeatureReader, frame_count
 from lfan.structures import Features
 
+CACHED_BYTES = 2**28  # of signs, each of which is read for many sequences
+
 
 class JoinedConfig(Config):
     """Sequences in each split, and signs in each sequence."""

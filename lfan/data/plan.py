@@ -13,12 +13,13 @@ from lfan.data.clips import Clip
 from lfan.data.config import DataConfig, open_features
 from lfan.data.drawn import draw_dataset
 from lfan.data.ids import read_id_map
-from lfan.data.joined import JoinedReader, join_clips
+from lfan.data.joined import CACHED_BYTES, JoinedReader, join_clips
 from lfan.data.leaks import Identity, find_leaks, identify, names_of
 from lfan.data.manifest import MISSING, Dataset, Manifest
 from lfan.data.splits import SPLITS, read_splits
 from lfan.data.supply import FileSupply, InPlaceSupply, StoreSupply, Supplied
 from lfan.features.recipe import Recipe
+from lfan.features.store.cache import CachedReader
 from lfan.features.store.folder import Store
 from lfan.runtime import processes
 from lfan.runtime.errors import LfanError, some_of
@@ -122,6 +123,8 @@ class DataPlan:
     def _dataset(self, supplied: Supplied) -> Dataset:
         reader, splits = supplied.reader, dict(self.splits)
         if joined := self.data.joined:
+            signs = (clip.store_id for clips in splits.values() for clip in clips)
+            reader = CachedReader(reader, signs, CACHED_BYTES)
             splits = {split: join_clips(clips, split, joined, reader) for split, clips in splits.items()}
             reader = JoinedReader(reader, [clip for clips in splits.values() for clip in clips])
         return Dataset(
