@@ -16,8 +16,11 @@ if TYPE_CHECKING:
     from lfan.finetuning.pipeline import finetune as finetune
     from lfan.inference.captioner import Captioner as Captioner
     from lfan.inference.library.job import caption_library as caption_library
+    from lfan.inference.library.reading import LibraryRow as LibraryRow
+    from lfan.inference.library.reading import read_library as read_library
     from lfan.inference.results import Alternative as Alternative
     from lfan.inference.results import CaptionResult as CaptionResult
+    from lfan.inference.results import Shot as Shot
     from lfan.inference.subtitles import Segment as Segment
     from lfan.inference.subtitles import to_srt as to_srt
     from lfan.inference.subtitles import to_vtt as to_vtt
@@ -38,7 +41,9 @@ _HOMES = {
     "CaptionResult": "lfan.inference.results",
     "Captioner": "lfan.inference.captioner",
     "LfanError": "lfan.runtime.errors",
+    "LibraryRow": "lfan.inference.library.reading",
     "Segment": "lfan.inference.subtitles",
+    "Shot": "lfan.inference.results",
     "VideoError": "lfan.video.reader",
     "caption_library": "lfan.inference.library.job",
     "compare": "lfan.metrics.comparison",
@@ -49,6 +54,7 @@ _HOMES = {
     "inspect": "lfan.inspection",
     "load_plugin": "lfan.config.plugins",
     "push": "lfan.sharing.push",
+    "read_library": "lfan.inference.library.reading",
     "report": "lfan.reports.report",
     "score": "lfan.metrics.scoring",
     "serve": "lfan.server.serve",

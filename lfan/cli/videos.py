@@ -3,15 +3,17 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Exit, Option
 
 import lfan
 from lfan.cli.options import Device, Model, Plugins, Prompt, Set, Videos, videos_and_overrides
 from lfan.cli.output import one_line, print_json
-from lfan.inference.library.job import Job, videos_of
+from lfan.inference.library.job import SIDECARS, Format, Job, videos_of
 from lfan.inference.library.listing import absolute
+from lfan.inference.library.reading import is_library
+from lfan.inference.library.spreadsheet import Spreadsheet, columns_of
 from lfan.inference.subtitles import SUBTITLE_FORMATS
 from lfan.runtime import processes
 from lfan.runtime.errors import LfanError
@@ -22,8 +24,9 @@ def caption(
     videos: Videos,
     model: Model = None,
     output_format: Annotated[
-        Literal["text", "json", "jsonl", "srt", "vtt"], Option("--format", help="srt and vtt are subtitles.")
+        Format, Option("--format", help="srt and vtt are subtitles, txt a bare caption, and otio markers.")
     ] = "text",
+    shots: Annotated[bool, Option("--shots", help="Give a row for each shot, with its times.")] = False,
     alternatives: Annotated[
         int | None, Option(min=1, help="Give up to this many captions of each video, with their scores.")
     ] = None,
@@ -37,9 +40,10 @@ def caption(
     start: Annotated[float | None, Option(help="Caption from this second on.")] = None,
     end: Annotated[float | None, Option(help="Caption up to this second.")] = None,
     out: Annotated[
-        Path | None, Option(help="A file for jsonl, or a folder for subtitles. A rerun resumes.")
+        Path | None, Option(help="A file for jsonl and csv, or else a folder. A rerun resumes.")
     ] = None,
-    beside: Annotated[bool, Option("--beside", help="Write subtitles beside their videos.")] = False,
+    beside: Annotated[bool, Option("--beside", help="Write each video's file beside it.")] = False,
+    prefix: Annotated[str, Option(help="Words to put before each txt caption.")] = "",
     part: Annotated[str, Option(help="I/N: do one of N parts of the videos.")] = "1/1",
     prompt: Prompt = None,
     settings: Set = None,
@@ -48,14 +52,17 @@ def caption(
 ) -> None:
     """Caption videos and pictures. One that can't be read is named, and the rest go on."""
     paths, overrides = videos_and_overrides(videos, settings)
-    subtitles = output_format in SUBTITLE_FORMATS
     if out and output_format in ("text", "json"):
-        raise LfanError("--out goes with --format srt, vtt or jsonl. Redirect other formats with `>`.")
-    if (beside or sentences) and not subtitles:
-        raise LfanError("--beside and --sentences go with --format srt or vtt.")
+        raise LfanError(
+            "--out goes with --format csv, txt, otio, srt, vtt or jsonl. Redirect others with `>`."
+        )
+    if beside and output_format not in SIDECARS:
+        raise LfanError("--beside goes with --format txt, otio, srt or vtt.")
+    if sentences and output_format not in SUBTITLE_FORMATS:
+        raise LfanError("--sentences goes with --format srt or vtt.")
     if out and beside:
         raise LfanError("Give either --out or --beside.")
-    job = Job(output_format, alternatives, segments, sentences is not False, start, end)
+    job = Job(output_format, alternatives, segments, sentences is not False, start, end, shots, prefix)
 
     def load() -> "lfan.Captioner":
         with loading_for_good():
@@ -63,32 +70,39 @@ def caption(
 
     if out or beside:
         written = job.write(load, paths, out, part)
-        for file in written if subtitles else ():
+        for file in written if output_format in SIDECARS else ():
             print(one_line(str(file)))
     else:
         files = videos_of(paths, part)
-        if subtitles and len(files) > 1:
-            raise LfanError("Each video needs its own subtitle file. Add --out FOLDER or --beside.")
+        if output_format in SIDECARS and (len(files) > 1 or is_library(paths[0])):
+            raise LfanError("Each video needs its own file. Add --out FOLDER or --beside.")
         _print(job, load(), files)
     if job.failed:
         raise Exit(1)
 
 
 def _print(job: Job, captioner: "lfan.Captioner", files: Mapping[str, Path]) -> None:
-    rows = job.rows(captioner, files)
-    if job.format in SUBTITLE_FORMATS:
-        print(*(job.subtitles(captioner, *video) or "" for video in files.items()), end="")
-    elif job.format == "json":
-        print_json([{"video_id": video_id, **row} for video_id, row in rows if "error" not in row])
-    else:
-        for video_id, row in rows:
-            if job.format == "jsonl":
-                place = {"video_id": video_id, "path": absolute(files[video_id])}
-                print(json.dumps(place | row, ensure_ascii=False), flush=True)
-            elif "error" not in row:
-                for each in row.get("alternatives", [row]):
-                    score = f"\t{each['score']:.2f}" if "score" in each else ""
-                    print(f"{one_line(video_id)}\t{one_line(each['caption'])}{score}", flush=True)
+    results = job.rows(captioner, files)
+    if job.format in SIDECARS:
+        print(*(job.sidecar(files[it], rows) for it, rows in results if "error" not in rows[0]), end="")
+        return
+    rows = ({"video_id": video_id} | row for video_id, rows in results for row in rows)
+    if job.format == "json":
+        print_json([row for row in rows if "error" not in row])
+        return
+    sheet = Spreadsheet(columns_of(job.shots))
+    print(sheet.head([]) if job.format == "csv" else "", end="")
+    for row in rows:
+        row = {"video_id": row["video_id"], "path": absolute(files[row["video_id"]])} | row
+        if job.format == "csv":
+            print(sheet.line(row), end="", flush=True)
+        elif job.format == "jsonl":
+            print(json.dumps(row, ensure_ascii=False), flush=True)
+        elif "error" not in row:
+            times = f"\t{row['start']:.2f}\t{row['end']:.2f}" if job.shots else ""
+            for each in row.get("alternatives", [row]):
+                score = f"\t{each['score']:.2f}" if "score" in each else ""
+                print(f"{one_line(row['video_id'])}{times}\t{one_line(each['caption'])}{score}", flush=True)
 
 
 def extract(

@@ -15,8 +15,9 @@ from lfan.checkpoint.model_folder import WEIGHTS, Checkpoint
 from lfan.features.digests import weights_digests
 from lfan.features.featurizer import Featurizer
 from lfan.inference.identity import model_digest
-from lfan.inference.results import Alternative, CaptionResult
-from lfan.inference.subtitles import Segment, merge_repeats
+from lfan.inference.keywords import keywords_of
+from lfan.inference.results import Alternative, CaptionResult, Shot
+from lfan.inference.subtitles import Segment, cues_of
 from lfan.kinds.network import Candidate
 from lfan.runtime.devices import pick_device
 from lfan.runtime.errors import LfanError
@@ -29,7 +30,7 @@ from lfan.video.reader import Video, VideoError
 
 BATCH_SIZE = 8
 BLANK = [Candidate("the picture is blank", (), 0.0)]
-CUTTING_SHARE = 0.3  # of the progress that `segments` reports
+CUTTING_SHARE = 0.3  # of the progress that `shots` reports
 
 log = logging.getLogger(__name__)
 
@@ -131,15 +132,29 @@ class Captioner:
         end: float | None = None,
         progress: Callable[[float], object] | None = None,
     ) -> list[Segment]:
-        """A caption for each shot that isn't blank. Long shots are split, and equal neighbours merged.
+        """Subtitles' cues: the shots that aren't blank, with long ones split and equal neighbours merged."""
+        return cues_of(self.shots(video, start=start, end=end, progress=progress, split_long=True))
+
+    def shots(
+        self,
+        video: VideoInput,
+        *,
+        start: float | None = None,
+        end: float | None = None,
+        progress: Callable[[float], object] | None = None,
+        split_long: bool = False,
+    ) -> list[Shot]:
+        """Each shot in order, unless it is too damaged to read. `split_long` gives a long one in parts.
 
         `progress` is called with the fraction done. An exception that it raises cancels the work.
         """
-        from lfan.video.shots import find_spans  # it brings OpenCV
+        from lfan.inference.shots import MotionWatch, find_shots  # they bring OpenCV
+        from lfan.video.shots import find_spans
 
-        report, segments, errors = progress or (lambda _: None), [], []
+        report, shots, errors = progress or (lambda _: None), [], []
         with open_input(video, start, end) as opened:
-            spans = find_spans(opened, self._embed, lambda done: report(CUTTING_SHARE * done))
+            find, motion = find_spans if split_long else find_shots, MotionWatch(opened)
+            spans = find(motion, self._embed, lambda done: report(CUTTING_SHARE * done))
             order: list[tuple[float, float]] = []
 
             def prepared() -> Iterator[Any]:
@@ -154,12 +169,13 @@ class Captioner:
                 if result.error:
                     log.warning("No caption from %.1f to %.1f s of %s", since, until, result.error)
                     errors.append(result.error)
-                elif not result.blank:
-                    segments.append(Segment(since, until, result.caption or ""))
+                else:
+                    said = result.caption or "", result.confidence, result.keywords, result.blank
+                    shots.append(Shot(since, until, *said, motion.is_still(*order[place])))
         if len(errors) == len(spans):
             raise errors[0]
         report(1.0)
-        return merge_repeats(sorted(segments, key=lambda segment: segment.start))
+        return sorted(shots, key=lambda shot: shot.start)
 
     def _prepare(self, video: VideoInput | VideoPart, start: float | None, end: float | None) -> Any:
         """Its frames, its VideoError, or None if blank. This may run in a thread beside the model."""
@@ -220,4 +236,6 @@ class Captioner:
 
 def _result(ranked: Sequence[Candidate], blank: bool = False) -> CaptionResult:
     alternatives = [Alternative(each.text, each.score) for each in ranked]
-    return CaptionResult(ranked[0].text, ranked[0].confidence, blank, alternatives)
+    best = ranked[0]
+    keywords = keywords_of(best.text, best.word_shares) if best.word_shares else []
+    return CaptionResult(best.text, best.confidence, blank, alternatives, keywords=keywords)

@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
+from lfan.inference.results import Shot
+
 WORD_JOINER = "\u2060"  # invisible
 SHORTEST_CUE, CHARACTERS_PER_SECOND = 1.25, 20  # the time that reading takes
 SCRIPTS_WITH_FULL_STOPS = ("LATIN", "GREEK", "CYRILLIC")
@@ -18,6 +20,10 @@ class Segment:
     start: float
     end: float
     caption: str
+
+
+def cues_of(shots: Iterable[Shot]) -> list[Segment]:
+    return merge_repeats(Segment(shot.start, shot.end, shot.caption) for shot in shots if not shot.blank)
 
 
 def merge_repeats(segments: Iterable[Segment]) -> list[Segment]:

@@ -27,6 +27,7 @@ class Caption(BaseModel):
     video_id: str = Field(description="The file's name without its ending.")
     caption: str
     confidence: float | None = Field(None, description="From 0 to 1, if the model gives one.")
+    keywords: list[str] = Field(description="Words to find the video by, likeliest first.")
     blank: bool = Field(False, description="The picture shows nothing.")
     alternatives: list[Alternative] | None = None
     segments: list[Segment] | None = None

@@ -72,7 +72,7 @@ def test_a_blank_video_is_called_so_and_no_model_runs_for_it(trained, tmp_path, 
     monkeypatch.setattr("lfan.features.featurizer.Featurizer.run", lambda *_: pytest.fail("the model ran"))
     black = write_video(tmp_path / "black.mp4", [picture()] * 30)
     for result in captioner.caption_many([black, picture(WHITE, grain=4)]):
-        assert result.as_json() == {"caption": "the picture is blank", "blank": True}
+        assert result.as_json() == {"caption": "the picture is blank", "keywords": [], "blank": True}
     assert (captioner.caption(black), captioner.segments(black)) == ("the picture is blank", [])
 
 

@@ -109,7 +109,7 @@ def test_results_and_failures_come_in_order_and_in_batches(namer):
         "3 3 3",
     ]
     assert namer.batches == [2, 1]
-    assert results[1].as_json() == {"caption": "1 1 1", "confidence": 0.5}
+    assert results[1].as_json() == {"caption": "1 1 1", "confidence": 0.5, "keywords": []}
     assert results[5].as_json(2)["alternatives"] == [{"caption": "3 3 3", "score": -1}]
     assert results[4].as_json()["blank"] is True
     assert pickle.loads(pickle.dumps(results[2])).as_json()["error"].startswith("there is no such file")
@@ -141,7 +141,7 @@ def test_a_batch_gives_each_clip_the_caption_that_it_gets_alone(jolted, drawn):
     alone = [*map(captioner.caption, clips)]
     assert len(set(alone)) > 1
     results = list(captioner.caption_many(clips))
-    assert [each.as_json() for each in results] == [{"caption": caption} for caption in alone]
+    assert [each.as_json() for each in results] == [{"caption": caption, "keywords": []} for caption in alone]
 
 
 def test_segments_report_progress_and_can_be_cancelled(namer, clip):

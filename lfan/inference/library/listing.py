@@ -1,11 +1,9 @@
-"""A JSON Lines file with a row for each video, which it knows by content.
+"""A file with a row for each video or shot. It knows the videos by content.
 
 Each change opens the file anew under a lock, so that one command can replace it while others append.
 """
 
-import codecs
 import glob
-import io
 import logging
 import os
 import shutil
@@ -17,7 +15,18 @@ from pathlib import Path
 from filelock import FileLock
 
 from lfan.features.store.source import Fingerprinter, Source, size_and_time
-from lfan.inference.library.rows import KEYS, Row, is_torn, line_of, new_row, parse_row, substance, worth
+from lfan.inference.library.rows import (
+    JsonLines,
+    Row,
+    by_shot,
+    by_video,
+    line_of,
+    new_row,
+    parse_row,
+    substance,
+    worth,
+)
+from lfan.inference.library.spreadsheet import Spreadsheet
 from lfan.io.appending import append_text
 from lfan.io.files import atomic_path
 from lfan.runtime.errors import LfanError, some_of
@@ -29,14 +38,14 @@ log = logging.getLogger(__name__)
 class Listing:
     """`settings` identifies the model and options. Corrections that lose their video go to `aside`."""
 
-    def __init__(self, path: Path, settings: str) -> None:
+    def __init__(self, path: Path, settings: str, form: JsonLines | Spreadsheet | None = None) -> None:
         if path.exists() and not path.is_file():
-            raise LfanError(f"With --format jsonl, --out names a file, and {path} is not one.")
+            raise LfanError(f"With --format jsonl or csv, --out names a file, and {path} is not one.")
         self.path, self.settings = path.resolve(), settings  # a link's target is replaced, not the link
         self.aside = self.path.with_name(f"{self.path.name}.corrections")
         self.path.parent.mkdir(parents=True, exist_ok=True)
         self._lock = FileLock(self.path.with_name(f".{self.path.name}.lock"))
-        self._hashes = Fingerprinter()
+        self._hashes, self._form, self._head = Fingerprinter(), form or JsonLines(), b""
 
     def place(self, video_id: str, path: Path) -> Row:
         """What a row says of its video. One that can't be reached has no fingerprint."""
@@ -45,14 +54,17 @@ class Listing:
             return place | {"fingerprint": self._hashes.describe(path).fingerprint}
         return place | {"fingerprint": None}
 
-    def add(self, place: Row, result: Row) -> None:
+    def add(self, place: Row, *results: Row) -> None:
+        """One result for the video, or one for each of its shots."""
         with self._lock:
             with self.path.open("rb") as file:
+                has_head = file.read(len(self._head)) == self._head
                 file.seek(max(self.path.stat().st_size - 1, 0))
                 is_ended = file.read() in (b"", b"\n")
-            if not is_ended:  # another command crashed as it wrote, or an editor saved it so
+            if not (has_head and is_ended):  # another command crashed as it wrote, or an editor saved it so
                 self.resume({})
-            append_text(self.path, line_of(new_row(place, result, self.settings)))
+            rows = [new_row(place, result, self.settings) for result in results]
+            append_text(self.path, "".join(map(self._form.line, rows)))
 
     def resume(self, videos: Mapping[str, Path]) -> dict[str, Path]:
         """Give each of `videos` the row of its content, if there is one, and return the others."""
@@ -72,7 +84,9 @@ class Listing:
         with self._lock:
             rows, torn = self._read()
             self._upgrade(rows, places)
-            listed = _matched(rows, places, self._set_aside())
+            # The line that broke off may be one of the last video's shots, which are then all made again.
+            whole = rows[:-1] if torn and rows and "start" in rows[-1] and worth(rows[-1]) == 1 else rows
+            listed = _matched(whole, places, self._set_aside())
             self._write(listed, rows, torn)
         done = {path for path in listed.keys() & places.keys() if places[path]["fingerprint"]}
         return {video_id: path for video_id, path in videos.items() if absolute(path) not in done}
@@ -88,27 +102,18 @@ class Listing:
                 row["fingerprint"] = alike.get(row["video_id"], next(iter(alike.values())))["fingerprint"]
 
     def _read(self) -> tuple[list[Row], bytes]:
-        """The rows, and the beginning of one that a crash may have left."""
-        rows = []
-        for number, line in enumerate(_lines(self.path), start=1):
-            if row := parse_row(line):
-                if row["settings"] != self.settings:
-                    raise LfanError(
-                        f"{self.path} holds captions from another model or other options. Use those again, "
-                        "choose another --out, or delete the file."
-                    )
-                rows.append(row)
-            elif is_torn(line, self.settings):
-                return rows, line
-            elif line.removeprefix(codecs.BOM_UTF8).strip():
-                raise LfanError(
-                    f"Line {number} of {self.path} is not a row of `lfan caption`: UTF-8 JSON with "
-                    f"{', '.join(KEYS)}. Correct or delete the line, or choose another --out."
-                )
-        return rows, b""
+        """A row for each video, and the beginning of one that a crash may have left."""
+        rows, torn = self._form.parse(_content(self.path), self.path)
+        if any(row["settings"] != self.settings for row in rows):
+            raise LfanError(
+                f"{self.path} holds captions from another model or other options. Use those again, "
+                "choose another --out, or delete the file."
+            )
+        return by_video(rows), torn
 
     def _set_aside(self) -> list[Row]:
-        return [row for row in map(parse_row, _lines(self.aside)) if row and row["settings"] == self.settings]
+        rows = map(parse_row, _content(self.aside).splitlines())
+        return [row for row in rows if row and row["settings"] == self.settings]
 
     def _write(self, listed: Mapping[str, Row], before: list[Row], torn: bytes) -> None:
         """Whatever may be the user's work, and is no longer listed, is first set aside."""
@@ -120,13 +125,16 @@ class Listing:
                 some_of([row["video_id"] for row in lost]),
                 self.aside,
             )
-        if b'"caption"' in torn:
+        if b'"caption"' in torn or torn.startswith(b'"'):
             append_text(self.aside, torn.decode(errors="replace") + "\n")
             log.warning("The last line of %s broke off, and is now in %s.", self.path, self.aside)
         for leftover in self.path.parent.glob(f".{glob.escape(self.path.name[:50])}.????????.partial"):
             leftover.unlink()
+        rows = [row for video in listed.values() for row in by_shot(video)]
+        self._head = self._form.head(rows).encode()
         with atomic_path(self.path) as temporary:
-            temporary.write_bytes("".join(map(line_of, listed.values())).encode(errors="backslashreplace"))
+            lines = "".join(map(self._form.line, rows))
+            temporary.write_bytes(self._head + lines.encode(errors="backslashreplace"))
             if self.path.exists():
                 shutil.copymode(self.path, temporary)
 
@@ -181,8 +189,8 @@ def _grouped(places: Mapping[str, Row], key: str) -> dict[str, dict[str, Row]]:
     return groups
 
 
-def _lines(path: Path) -> list[bytes]:
-    return io.BytesIO(path.read_bytes()).readlines() if path.exists() else []
+def _content(path: Path) -> bytes:
+    return path.read_bytes() if path.exists() else b""
 
 
 def absolute(path: Path) -> str:
