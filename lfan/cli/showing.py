@@ -29,16 +29,18 @@ def inspect(
 
 
 def report(
-    source: Annotated[Path, Argument(help="A folder made by `lfan train` or `lfan sweep`.")],
+    source: Annotated[Path, Argument(help="A run, a sweep, or a listing made by `lfan caption --out`.")],
     overrides: Annotated[list[str] | None, Argument(help="Where data has moved, as data.KEY=PATH.")] = None,
     settings: Set = None,
     plugins: Plugins = None,
-    out: Annotated[Path | None, Option(help="The file to write.", show_default="SOURCE/report.html")] = None,
+    out: Annotated[Path | None, Option(help="The file to write.", show_default="in or beside SOURCE")] = None,
     split: Annotated[str, Option(help="Whose clips to list: validation or test.")] = "test",
-    pictures: Annotated[int, Option(min=0, help="How many of a run's clips get frames and attention.")] = 100,
+    pictures: Annotated[
+        int | None, Option(min=0, help="How many clips get pictures.", show_default="100, or 5000 shots")
+    ] = None,
     videos: Annotated[Path | None, Option(help="The clips' folder, if the run names none.")] = None,
 ) -> None:
-    """Write one HTML page, which works offline, on a run or a sweep."""
+    """Write one HTML page, which works offline, on a run, a sweep or a library."""
     print(lfan.report(**passed_on(locals())))
 
 

@@ -1,7 +1,5 @@
 """One clip's frames and attention, as the plain values that assets/viewer.js draws."""
 
-import base64
-import io
 import math
 from collections.abc import Mapping, Sequence
 from itertools import accumulate, pairwise
@@ -9,17 +7,16 @@ from os.path import commonprefix
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps
 from torch import Tensor
 
 from lfan.inference.attention import Attention, trace
 from lfan.kinds.corpus import RETRIEVED
 from lfan.kinds.network import Network
+from lfan.reports import data_url
 from lfan.structures import Features
 from lfan.video.reader import Video
 
 MOST_FRAMES = 16  # beyond this, a picture stands for several frames in a row
-PICTURE_SIDE = 240
 
 
 def clip_view(
@@ -39,7 +36,7 @@ def clip_view(
     frames: list[dict[str, Any]] = [{"label": f"frame {index + 1}"} for index in shown]
     if video:
         frames = [
-            {"label": f"{time:.1f} s", "picture": _data_url(picture)}
+            {"label": f"{time:.1f} s", "picture": data_url(picture)}
             for picture, times in video.frames_at(video.instants(count)[shown])
             for time in times
         ]
@@ -86,9 +83,3 @@ def _notes(model: Network, attention: Attention, frames_a_picture: int) -> list[
 
 def _plain(values: Tensor) -> list[Any]:
     return values.cpu().double().round(decimals=3).tolist()
-
-
-def _data_url(picture: Image.Image) -> str:
-    file = io.BytesIO()
-    ImageOps.contain(picture, (PICTURE_SIDE, PICTURE_SIDE)).save(file, "WEBP", quality=60, method=2)
-    return f"data:image/webp;base64,{base64.b64encode(file.getvalue()).decode()}"

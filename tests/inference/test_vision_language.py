@@ -31,7 +31,9 @@ def test_it_answers_the_prompt_as_transformers_own_pipeline_does(cli, tmp_path):
     (answer,) = reference(
         text=[{"role": "user", "content": content}], max_new_tokens=8, return_full_text=False
     )
-    assert json.loads(result.out) == [{"video_id": "wall", "caption": answer["generated_text"].strip()}]
+    assert json.loads(result.out) == [
+        {"video_id": "wall", "caption": answer["generated_text"].strip(), "keywords": []}
+    ]
     assert "red" in result.out.lower()
 
 

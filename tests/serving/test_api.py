@@ -162,7 +162,12 @@ def test_a_files_name_is_only_text(server, name, video_id):
     until(lambda: server.model.batches)
     assert [file.stem for file in server.uploads()] == ["video"]
     server.model.captions.set()
-    assert answer_of(connection).json == {"video_id": video_id, "caption": "clip", "confidence": 0.62}
+    assert answer_of(connection).json == {
+        "video_id": video_id,
+        "caption": "clip",
+        "confidence": 0.62,
+        "keywords": [],
+    }
 
 
 def test_a_full_disk_is_named(server, monkeypatch, caplog):
