@@ -48,7 +48,7 @@ def extract(recipe, clip, store, monkeypatch):
     """Add the one clip under a new id, on a machine that has the reduced precision or not."""
 
     def run(name, has_it, out=store, **options):
-        monkeypatch.setattr(siglip, "has_int8", lambda _: has_it)
+        monkeypatch.setattr(int8, "has_int8", lambda _: has_it)
         monkeypatch.setattr(devices, "has_bfloat16", lambda _: has_it)
         fill_store(Store(out), Recipe.parse(recipe, "test"), {name: clip}, "cpu", **options)
         with h5py.File(max(out.glob("look/*.h5"))) as shard:

@@ -18,5 +18,6 @@ EXTRACTORS = PartTable(
         "faster_rcnn": "lfan.features.extractors.torchvision_rcnn:TorchvisionRegions",
         "detectron2": "lfan.features.extractors.detectron2_rcnn:Detectron2Regions",
         "detr": "lfan.features.extractors.detr:DetrRegions",
+        "owlvit": "lfan.features.extractors.owlvit:OwlVitRegions",
     },
 )

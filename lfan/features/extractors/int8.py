@@ -11,6 +11,17 @@ def has_int8(device: torch.device) -> bool:
     return device.type == "cpu" and is_x86 and torch.backends.mkldnn.is_available()
 
 
+def quantize(layers: nn.Module, device: torch.device) -> str:
+    """Make every linear layer multiply in eight bits, if `device` can. Returns the precision that results."""
+    if not has_int8(device):
+        return "float32"
+    for module in list(layers.modules()):
+        for name, child in module.named_children():
+            if isinstance(child, nn.Linear):
+                setattr(module, name, Int8Linear(child))
+    return "int8"
+
+
 class Int8Linear(nn.Module):
     """Float [..., inputs] to float32 [..., outputs].
 

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from lfan.features.extractors.base import Extractor
 from lfan.features.extractors.hub_files import hub_folder, hub_weight_files, loading_from_hub
-from lfan.features.extractors.int8 import has_int8
+from lfan.features.extractors.int8 import quantize
 from lfan.features.extractors.siglip_network import TowerShape, VisionTower
 from lfan.features.extractors.weights import HubModel
 from lfan.runtime.errors import LfanError
@@ -48,9 +48,8 @@ class Siglip(Extractor):
         return hub_weight_files(config.model, WEIGHTS)
 
     def placed_on(self, device: torch.device) -> None:
-        if self.int8 and has_int8(device):
-            self.tower.quantize()
-            self.precision = "int8"
+        if self.int8:
+            self.precision = quantize(self.tower.layers, device)
 
     def prepare(self, frame: Image) -> Tensor:
         settings = self.preprocessing

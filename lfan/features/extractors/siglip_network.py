@@ -11,8 +11,6 @@ from pydantic import BaseModel, Field
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from lfan.features.extractors.int8 import Int8Linear
-
 
 class TowerShape(BaseModel):
     """A model's `vision_config`. What it leaves out is as in the base size."""
@@ -50,12 +48,6 @@ class VisionTower(nn.Module):
             parts = [weights.pop(name.replace("q_proj", f"{part}_proj")) for part in "qkv"]
             weights[name.replace("q_proj", "in_proj")] = torch.cat(parts)
         self.load_state_dict(weights, assign=True)
-
-    def quantize(self) -> None:
-        for module in list(self.layers.modules()):
-            for name, child in module.named_children():
-                if isinstance(child, nn.Linear):
-                    setattr(module, name, Int8Linear(child))
 
     def forward(self, pixels: Tensor) -> Tensor:
         """[T, 3, H, W] to [T, D]."""

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from lfan.features.extractors.hub import HubExtractor
+from lfan.features.extractors.int8 import quantize
 from lfan.features.extractors.weights import HubModel
 from lfan.runtime.errors import LfanError
 
@@ -13,6 +14,7 @@ class XClip(HubExtractor):
 
     class Config(HubExtractor.Config):
         model: HubModel = "microsoft/xclip-base-patch32"
+        int8: bool = False  # multiply in eight bits, on an x86 CPU
 
     rows_per_pass = None
 
@@ -20,7 +22,12 @@ class XClip(HubExtractor):
         super().__init__(config)
         if self.model.config.model_type != "xclip":
             raise LfanError(f"{config.model} is not an X-CLIP model. Set its `type` to transformers.")
+        self.int8 = config.int8
         del self.model.text_model
+
+    def placed_on(self, device: torch.device) -> None:
+        if self.int8:
+            self.precision = quantize(self.model.vision_model.encoder, device)
 
     def forward(self, pixels: Tensor) -> Tensor:
         """[T, 1, 3, H, W] to [T, D]. The vision model takes a fixed number of frames, so it runs on groups.
