@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import lfan
-from lfan.features.extractors import siglip
+from lfan.features.extractors import int8
 from lfan.features.extractors.int8 import has_int8
 from lfan.features.featurizer import Featurizer
 from lfan.features.pipeline import fill_store

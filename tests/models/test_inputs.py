@@ -36,3 +36,14 @@ def test_noise_is_one_offset_for_each_video_and_only_in_training():
     torch.testing.assert_close(offsets, offsets[:, :1, :1].expand_as(offsets))
     assert 0.47 < offsets.std() < 0.53
     assert torch.equal(transform.eval()(streams)["regions"].values, streams["regions"].values)
+
+
+def test_stream_dropout_zeroes_at_most_one_stream_of_a_video_and_only_in_training():
+    streams, transform = random_streams(videos=3000), InputTransform(InputConfig(stream_dropout=0.3), SHAPES)
+    after = transform(streams)
+    zeroed = torch.stack([~after[name].values.flatten(1).any(dim=1) for name in SHAPES])
+    assert zeroed.sum(dim=0).max() == 1
+    torch.testing.assert_close(zeroed.float().mean(dim=1), torch.full((3,), 0.1), atol=0.02, rtol=0)
+    for name, gone in zip(SHAPES, zeroed, strict=True):
+        assert torch.equal(after[name].values[~gone], streams[name].values[~gone])
+        assert torch.equal(transform.eval()(streams)[name].values, streams[name].values)

@@ -41,6 +41,7 @@ VARIANTS = {
     "message passing": {"encoder": {"graph": {"width": 8, "dense": False}}},
     "lfan with gat": {"encoder": {"graph": "gat"}},
     "literal": {"encoder": LITERAL},
+    "region memory": {"encoder": {"region_memory": True}},
     **{f"literal {key}": {"encoder": {key: value}} for key, value in LITERAL.items()},
     **{f"no {stage}": {"encoder": {stage: off}} for stage, off in BASELINE.items()},
     "regions alone": {"shapes": {"regions": SHAPES["regions"]}},

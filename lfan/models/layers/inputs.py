@@ -8,7 +8,7 @@ import torch
 from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor, nn
 
-from lfan.config.schema import Config
+from lfan.config.schema import Config, Probability
 from lfan.models.layers.hands import HandsConfig, HandShapes
 from lfan.structures import Stream, Streams, StreamShape
 
@@ -20,13 +20,14 @@ class InputConfig(Config):
     # Whitening raises smaller variances to this share of the mean one, so that it does not amplify noise.
     whitening_floor: PositiveFloat = 1e-4
     noise: NonNegativeFloat = 0.0  # in training, the deviation of a random offset to each video's features
+    stream_dropout: Probability = 0.0  # in training, the chance that a video has one of its streams zeroed
     hands: HandsConfig | None = None  # a stream holds hand landmarks
 
 
 class InputTransform(nn.Module):
     def __init__(self, config: InputConfig, streams: Mapping[str, StreamShape]) -> None:
         super().__init__()
-        self.noise = config.noise
+        self.noise, self.stream_dropout = config.noise, config.stream_dropout
         self.hands = HandShapes(config.hands, streams) if config.hands else None
         self.names = sorted(streams) if config.normalize else []
         self.scalers = nn.ModuleList(_Scaler(streams[name].width, config) for name in self.names)
@@ -50,12 +51,24 @@ class InputTransform(nn.Module):
         values = {name: stream.values for name, stream in streams.items()}
         for name, scaler in zip(self.names, self.scalers, strict=True):
             values[name] = scaler(values[name])
+        if self.training and self.stream_dropout and len(values) > 1:
+            values = _without_one_stream(values, self.stream_dropout)
         if self.training and self.noise:
             for name in sorted(values):
                 # One offset for the whole video: pooling would average away noise that varied by frame.
                 shape = [len(values[name]), *[1] * (values[name].ndim - 2), values[name].shape[-1]]
                 values[name] = values[name] + self.noise * torch.randn(shape, device=values[name].device)
         return {name: replace(stream, values=values[name]) for name, stream in streams.items()}
+
+
+def _without_one_stream(values: Mapping[str, Tensor], chance: float) -> dict[str, Tensor]:
+    """Each stream is [B, ...]. A video never loses more than one."""
+    first = next(iter(values.values()))
+    dropped = (torch.rand(len(first), device=first.device) / chance * len(values)).floor()
+    return {
+        name: values[name] * (dropped != number).view(-1, *[1] * (values[name].ndim - 1))
+        for number, name in enumerate(sorted(values))
+    }
 
 
 class _Scaler(nn.Module):

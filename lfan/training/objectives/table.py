@@ -18,6 +18,7 @@ OBJECTIVES = PartTable(
         "signcl": "lfan.training.objectives.signcl:SignCL",
         "gloss_ctc": "lfan.training.objectives.gloss_ctc:GlossCtc",
         "video_text": "lfan.training.objectives.video_text:VideoText",
+        "word_detection": "lfan.training.objectives.word_detection:WordDetection",
     },
 )
 

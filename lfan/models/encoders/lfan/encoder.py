@@ -54,6 +54,7 @@ class LfanEncoder(Encoder):
         latent_residual: bool = True
         latent_centring: bool = True
         track_motion: bool = True  # alignment tells a region how it moves
+        region_memory: bool = False  # the decoder reads every region too, and not only the tracks
 
     reads_tokens = True
 
@@ -75,11 +76,11 @@ class LfanEncoder(Encoder):
         self.motion = TrackMotion(width) if config.alignment and config.track_motion else None
         self.graph = GRAPHS[config.graph.type](config.graph, width) if config.graph else None
         self.branches = nn.ModuleList(_Branch(config) for _ in self.branch_names)
-        joined = width * len(self.branches)
+        self.memory_names = self.names if config.region_memory else self.branch_names
         self.widths = EncodedWidths(
-            pooled=joined,
-            memories=dict.fromkeys(self.branch_names, width),
-            frames=joined,
+            pooled=width * len(self.memory_names),
+            memories=dict.fromkeys(self.memory_names, width),
+            frames=width * len(self.branches),
             tracks=width if config.alignment else None,
         )
 
@@ -103,6 +104,8 @@ class LfanEncoder(Encoder):
         frames, memories = {}, {}
         for name, branch in zip(self.branch_names, self.branches, strict=True):
             frames[name], memories[name] = branch(projected[name].values, objects, mask)
+        if self.config.region_memory and self.region_stream and objects:
+            memories.setdefault(self.region_stream, objects)
         return Encoded(
             pooled=torch.cat([masked_mean(each.values, each.mask) for each in memories.values()], dim=-1),
             memories=memories,
