@@ -14,7 +14,8 @@ class XClip(HubExtractor):
 
     class Config(HubExtractor.Config):
         model: HubModel = "microsoft/xclip-base-patch32"
-        int8: bool = False  # multiply in eight bits, on an x86 CPU
+        # Multiply in eight bits, on an x86 CPU. A default of False would change saved models' digests.
+        int8: bool | None = None
 
     rows_per_pass = None
 
