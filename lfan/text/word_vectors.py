@@ -14,6 +14,7 @@ from typing import IO, Any
 import numpy as np
 
 from lfan.config.paths import data_path
+from lfan.features.extractors.hub_files import hub_folder
 from lfan.runtime.errors import LfanError, some_of
 from lfan.text.vocabulary import Vocabulary
 
@@ -28,13 +29,12 @@ def locate_word_vectors(source: str, root: Path) -> Path:
     """The file that `source` stands for, downloaded if it is one of GloVe's names."""
     if source not in GLOVE_NAMES:
         return data_path(root, source, "text.word_vectors")
-    from huggingface_hub import hf_hub_download
-
     try:
-        return Path(hf_hub_download(GLOVE_REPOSITORY, f"{source}.zip"))
-    except Exception as error:  # the Hub client raises many unrelated kinds
+        return hub_folder(GLOVE_REPOSITORY, settings=(), weights=[f"{source}.zip"]) / f"{source}.zip"
+    except LfanError as error:
+        cause = type(error.__cause__).__name__ if error.__cause__ else error
         raise LfanError(
-            f"Cannot download {source} ({type(error).__name__}). Fetch {source}.zip from "
+            f"Cannot download {source} ({cause}). Fetch {source}.zip from "
             f"https://huggingface.co/{GLOVE_REPOSITORY} and set text.word_vectors to its path."
         ) from error
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import hashlib
 import http.server
 import threading
 
@@ -13,7 +14,9 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
+from lfan.features.extractors import i3d
 from lfan.features.extractors.i3d_network import _pad_same, inception_i3d
+from lfan.features.extractors.torchvision_rcnn import TorchvisionRegions
 from lfan.features.extractors.weights import local_file, read_state_dict
 from lfan.features.extractors.xclip import XClip
 from lfan.runtime.errors import LfanError
@@ -147,6 +150,34 @@ def test_i3d_loads_the_usual_state_dict_from_a_path_or_a_url(features, i3d_file,
     assert by_path.values.shape == (1, 1024)
     assert by_path.values[0, :384] == pytest.approx(7)
     assert np.array_equal(by_url.values, by_path.values)
+
+
+def test_published_weights_are_kept_only_with_their_checksum(features, i3d_file, url_of, monkeypatch):
+    """A local server stands in for the publisher, with random weights."""
+    monkeypatch.setattr(i3d, "KINETICS_WEIGHTS", url := url_of(i3d_file))
+    with pytest.raises(LfanError, match=f"invalid hash value.*{i3d.KINETICS_SHA256}"):
+        features(type="i3d", window=4)
+    assert list(local_file(url).parent.iterdir()) == []
+
+    monkeypatch.setattr(i3d, "KINETICS_WEIGHTS", url := url_of(i3d_file))
+    monkeypatch.setattr(i3d, "KINETICS_SHA256", hashlib.sha256(i3d_file.read_bytes()).hexdigest())
+    torch.save(inception_i3d().state_dict(), local_file(url))  # other weights, which would load
+    assert features(type="i3d", window=4).values[0, :384] == pytest.approx(7)
+
+    monkeypatch.setattr(torch.hub, "download_url_to_file", None)
+    assert features(type="i3d", window=4).values[0, :384] == pytest.approx(7)
+
+
+def test_the_detectors_download_is_checked_against_torchvisions_checksum(
+    features, i3d_file, url_of, monkeypatch
+):
+    config = TorchvisionRegions.Config(type="faster_rcnn", model="fasterrcnn_mobilenet_v3_large_fpn")
+    name = TorchvisionRegions.published_url(config).rpartition("/")[2]
+    i3d_file.with_name(name).symlink_to(i3d_file)
+    url = url_of(i3d_file.with_name(name))
+    monkeypatch.setattr(TorchvisionRegions, "published_url", classmethod(lambda *_: url))
+    with pytest.raises(LfanError, match=f'expected "{torch.hub.HASH_REGEX.search(name)[1]}"'):
+        features(**config.plain())
 
 
 def test_i3d_has_the_published_size():

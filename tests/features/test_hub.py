@@ -26,6 +26,7 @@ import lfan
 from lfan.features.digests import weights_digests
 from lfan.features.recipe import Recipe
 from lfan.runtime.errors import LfanError
+from lfan.text.word_vectors import GLOVE_REPOSITORY, locate_word_vectors
 from tests.hub_handler import HubHandler
 
 TOWER = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
@@ -163,6 +164,18 @@ def spoil(file, how):
     kept = content[: len(content) * 19 // 20]
     file.write_bytes(kept if how == "truncated" else kept.ljust(len(content), b"\0"))
     os.utime(file, (1, 1))  # a coarse clock might not show the change
+
+
+def test_glove_is_downloaded_alone_and_again_if_damaged(hub, tmp_path):
+    with pytest.raises(LfanError, match=r"Fetch glove\.6B\.zip .* text\.word_vectors"):
+        locate_word_vectors("glove.6B", tmp_path)
+    (published := tmp_path / "glove").mkdir()
+    for name in ("glove.6B.zip", "glove.42B.300d.zip"):
+        (published / name).write_text(name * 20)
+    hub.repos[GLOVE_REPOSITORY] = {OLD: published}
+    spoil(file := locate_word_vectors("glove.6B", tmp_path), "zeroed")
+    assert locate_word_vectors("glove.6B", tmp_path).read_text() == "glove.6B.zip" * 20
+    assert list(file.parent.iterdir()) == [file]
 
 
 @pytest.mark.parametrize("how", ["zeroed", "truncated"])

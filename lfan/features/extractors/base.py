@@ -58,13 +58,19 @@ class Extractor(nn.Module):
         """What `weights: pretrained` stands for."""
         return None
 
+    @classmethod
+    def published_sha256(cls, config: Any) -> str:
+        """The checksum of the file at `published_url`, or as much of its start as the publisher gives."""
+        return ""
+
     @contextmanager
     def reading_weights(self, config: Any) -> Iterator[dict[str, Any]]:
         """The block loads the tensors that `config.weights` names. Its errors say where to get them."""
         url = self.published_url(config)
         remedy = f"Download {url} and set `weights` to its path." if url else "Check `weights`."
+        source = url if config.weights == PRETRAINED and url else config.weights
         with loading(getattr(config, "model", config.type), remedy):
-            yield read_state_dict(url if config.weights == PRETRAINED and url else config.weights)
+            yield read_state_dict(source, self.published_sha256(config) if source == url else "")
 
     def placed_on(self, device: torch.device) -> None:
         """Called once the weights are on their device, for any change that suits it."""

@@ -1,5 +1,6 @@
 """Faster R-CNN regions from torchvision. Features are the box head's: 1024 wide."""
 
+from pathlib import Path
 from typing import Literal
 
 import torch
@@ -42,6 +43,11 @@ class TorchvisionRegions(RcnnRegions):
         from torchvision.models import get_model_weights
 
         return get_model_weights(config.model)["COCO_V1"].url
+
+    @classmethod
+    def published_sha256(cls, config: Config) -> str:
+        """torchvision ends a file's name with the first digits, and checks them likewise."""
+        return Path(cls.published_url(config)).stem.rpartition("-")[2]
 
     def detect(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor, tuple[int, int]]:
         images, _ = self.model.transform([image / 255])

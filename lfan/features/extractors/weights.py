@@ -86,15 +86,16 @@ def _remembered_digest(file: Path, state: str) -> str:
     return digest
 
 
-def read_state_dict(source: str) -> dict[str, Any]:
-    """Tensors from a file or a URL. No code in the file is run."""
+def read_state_dict(source: str, sha256: str = "") -> dict[str, Any]:
+    """Tensors from a file, or from a URL whose content's SHA-256 begins with `sha256`. No code is run."""
     file = local_file(source)
     if is_url(source):
         with suppress(Exception):  # a download that is damaged is made again, like one that is missing
-            return read_state_dict(str(file))
+            if not sha256 or file_digest(file).startswith(sha256):
+                return read_state_dict(str(file))
         file.parent.mkdir(parents=True, exist_ok=True)
         log.info("Downloading %s", source)
-        torch.hub.download_url_to_file(source, str(file))
+        torch.hub.download_url_to_file(source, str(file), hash_prefix=sha256)
     if not file.is_file():  # a pipe or a device may never end
         raise FileNotFoundError(f"there is no file {file}")
     if file.suffix == ".safetensors":
