@@ -91,6 +91,7 @@ def _describe_group(
         "title": f"{table.metric} ({', '.join(map(str, scorer.config.model_dump().values()))})",
         "verdict": str(saved or ("" if changed else judge(group, whole.baseline))),
         "cells": list(zip(*columns, strict=True)),
+        "notes": table.notes(),
         "charts": _charts(table),
     }
 

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lfan.checkpoint.model_folder import Checkpoint
@@ -20,11 +20,12 @@ from lfan.runtime.extras import require_extra
 from lfan.sign.pipeline import density
 from lfan.sweeps.cost import caption_cost
 from lfan.sweeps.files import HEADER, Header, claim_table, read_header, write_table
-from lfan.sweeps.plan import Cell, blaming, plan_sweep, reason_of
+from lfan.sweeps.papers import quote
+from lfan.sweeps.plan import Cell, blaming, plan_sweep, reason_of, sweep_folder
 from lfan.sweeps.summary import Outcome, summarise
 from lfan.sweeps.table import Table
 from lfan.training.initial import initialise, random_model
-from lfan.training.pipeline import default_folder, train_experiment
+from lfan.training.pipeline import train_experiment
 from lfan.training.preparation import check_features, check_sources, plan_data
 from lfan.training.resuming import require_same_sources
 
@@ -54,15 +55,17 @@ def sweep(
     """Train every variant with every seed and write `table.json`, `.md`, `.csv` and `.tex` to `out`.
 
     Finished runs are skipped and unfinished ones resumed. A run that fails is reported, and the rest go on.
-    `overrides` apply to every variant. Runs are trained in this process, unless `jobs` says how many local
-    processes to use, or `slurm` has sbatch's settings, such as `partition=gpu`.
+    `overrides` apply to every variant, or replace the sweep's `base` or `seeds`. Runs are trained in this
+    process, unless `jobs` says how many local processes to use, or `slurm` has sbatch's settings, such as
+    `partition=gpu`.
     """
     if processes.count() > 1:
         raise LfanError("A sweep does not run under torchrun. Start it by itself, with --jobs or --slurm.")
-    folder = Path(out) if out else default_folder(Path(file))
+    folder = sweep_folder(Path(file), overrides, out)
     if (folder / HEADER).exists():
         read_header(folder)  # it refuses a newer format
     config, cells = plan_sweep(Path(file), overrides, folder)
+    quoted = quote(config.paper, {cell.variant: cell.experiment.data for cell in cells}, Path(file).parent)
     baseline, elsewhere = config.baseline or cells[0].variant, None
     if slurm or jobs is not None:
         require_extra("slurm", "A sweep with --jobs or --slurm", "submitit")
@@ -90,9 +93,10 @@ def sweep(
 
         scoring = next(cell.experiment.scoring for cell in cells if cell.variant == baseline)
         table = summarise(outcomes, baseline, SCORERS[scoring.type].main_metric, len(config.seeds))
+        table = replace(table, rows=[replace(row, paper=quoted.get(row.variant)) for row in table.rows])
         write_table(folder, table)
-    for verdict in table.verdicts:
-        log.info("%s", verdict)
+    for note in table.notes():
+        log.info("%s", note)
     return SweepResult(folder, table, failed)
 
 

@@ -18,7 +18,9 @@ from lfan.features.recipe import Recipe, StreamRecipe
 from lfan.runtime.errors import LfanError
 from lfan.sweeps.files import ListedRun
 from lfan.sweeps.identity import RunFolders, short_hash
+from lfan.sweeps.papers import DatasetName, PaperConfig
 from lfan.training.experiment import Experiment
+from lfan.training.pipeline import default_folder
 
 MAX_RUNS = 10_000
 
@@ -28,13 +30,14 @@ class SweepConfig(Config):
 
     model_config = Config.model_config | {"coerce_numbers_to_str": True}
 
-    base: str  # an experiment, relative to the sweep file, or a packaged base
+    base: str | list[str]  # experiments, relative to the sweep file, or packaged bases
     common: dict[str, Any] = Field(default_factory=dict)
     variants: dict[str, dict[str, Any] | None] = Field(default_factory=dict)
     grid: dict[str, list[Any]] = Field(default_factory=dict)
     seeds: list[int] = Field(default=[0], min_length=1)
     baseline: str | None = None  # None is the first variant
     density: bool = False  # add each run's Sign Density Ratio
+    paper: dict[DatasetName, PaperConfig] = Field(default_factory=dict)
 
     @field_validator("variants", mode="before")
     @classmethod
@@ -55,6 +58,8 @@ class SweepConfig(Config):
         names = list(self.settings())
         if self.baseline not in (None, *names):
             raise ValueError(f"`baseline` must be one of {names}, and is {self.baseline!r}")
+        if unknown := [name for each in self.paper.values() for name in each.scores if name not in names]:
+            raise ValueError(f"`paper` has scores for {unknown[0]!r}, which is not one of {names}")
         return self
 
     def settings(self) -> dict[str, list[dict[str, Any]]]:
@@ -86,22 +91,36 @@ def plan_sweep(path: Path, overrides: Sequence[str], out: Path) -> tuple[SweepCo
     typed, values = [Layer.typed(override) for override in overrides], read_yaml(path)
     if not isinstance(values, dict):
         raise LfanError(f"{path} must hold `key: value` lines, such as `base` and `variants`.")
-    for layer in [layer for layer in typed if "seeds" in layer.values]:
-        values |= layer.values
-        typed.remove(layer)
-    config = SweepConfig.parse(values, path)
+    own = {key: it for layer in typed for key, it in layer.values.items() if key in ("base", "seeds")}
+    typed = [layer for layer in typed if not layer.values.keys() & own]
+    config = SweepConfig.parse(values | own, path)
+    bases = [locate(name, Path() if "base" in own else path.parent) for name in _listed(config.base)]
     folders, cells = RunFolders(out / "runs"), []
     for name, settings in config.settings().items():
         with blaming(name):
             layers = [*(Layer(values, path.parent) for values in settings), *typed]
             if any("seed" in layer.values for layer in layers):
                 raise LfanError("`seed` is set by the sweep's `seeds`. Override those, as in seeds=[0,1].")
-            values = load_layers(locate(config.base, path.parent), layers)
+            values = load_layers({"base": bases}, layers)
             for seed in config.seeds:
                 experiment = Experiment.with_plugins(_with_seed(values, seed), "its experiment")
                 experiment = experiment.with_earlier_defaults()
                 cells.append(Cell(name, experiment, folders.of(experiment, name)))
     return config, _with_shared_stores(cells, folders.stored.values(), out / "stores")
+
+
+def sweep_folder(path: Path, overrides: Sequence[str], out: str | Path | None) -> Path:
+    """A sweep on another base gets a folder of its own, or its table would replace the first."""
+    if out:
+        return Path(out)
+    bases = [it.values["base"] for it in map(Layer.typed, overrides) if "base" in it.values]
+    names = [str(name) for name in _listed(bases[-1])] if bases else []
+    words = [word for name in names for word in default_folder(name).parts[1:]]
+    return (folder := default_folder(path)).with_name("-".join([folder.name, *words]))
+
+
+def _listed(base: str | list[str]) -> list[str]:
+    return base if isinstance(base, list) else [base]
 
 
 @contextmanager

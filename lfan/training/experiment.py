@@ -14,7 +14,7 @@ from lfan.checkpoint.upgrade import with_defaults_of
 from lfan.config.changes import MOVABLE, OPERATIONAL
 from lfan.config.loading import Settings, load_yaml, origin_of
 from lfan.config.plugins import load_plugin
-from lfan.config.schema import Config
+from lfan.config.schema import Config, without_nulls
 from lfan.data.config import DataConfig
 from lfan.decoding.search import SearchConfig
 from lfan.evaluation.scoring import ScoringSection
@@ -62,6 +62,25 @@ class Experiment(Config):
                     given = decoder.get("model") if isinstance(decoder, dict) else None
                     model = given or DECODERS["pretrained"].Config.model_fields["model"].default
                     return values | {"text": text | {"tokens": "pretrained", "wordpiece_model": model}}
+        return values
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_only_some_streams(cls, values: Any) -> Any:
+        """`only_streams` drops the others, whether they are extracted or read in place. It is not saved."""
+        if not isinstance(values, dict) or "only_streams" not in values:
+            return values
+        values = dict(values)
+        if (kept := values.pop("only_streams")) is None:
+            return values
+        if not (isinstance(kept, list) and kept):
+            raise ValueError("`only_streams` must be a list of streams, as in [appearance]")
+        for section, key in [("recipe", "streams"), ("recipe", "sampling"), ("data", "features")]:
+            if isinstance(own := values.get(section), dict) and isinstance(own.get(key), dict):
+                names = list(without_nulls(own[key]))
+                if key != "sampling" and (absent := [name for name in kept if name not in names]):
+                    raise ValueError(f"`only_streams` names {absent[0]!r}, but {section}.{key} has {names}")
+                values[section] = own | {key: {name: own[key][name] for name in names if name in kept}}
         return values
 
     @model_validator(mode="after")
