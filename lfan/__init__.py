@@ -31,7 +31,9 @@ if TYPE_CHECKING:
     from lfan.server.serve import serve as serve
     from lfan.sharing.push import push as push
     from lfan.sign.pipeline import density as density
+    from lfan.sweeps.dry_run import estimate_sweep as estimate_sweep
     from lfan.sweeps.pipeline import sweep as sweep
+    from lfan.training.dry_run.rehearsal import estimate_training as estimate_training
     from lfan.training.objectives.signcl_loss import signcl_loss as signcl_loss
     from lfan.training.pipeline import train as train
     from lfan.video.reader import VideoError as VideoError
@@ -48,6 +50,8 @@ _HOMES = {
     "caption_library": "lfan.inference.library.job",
     "compare": "lfan.metrics.comparison",
     "density": "lfan.sign.pipeline",
+    "estimate_sweep": "lfan.sweeps.dry_run",
+    "estimate_training": "lfan.training.dry_run.rehearsal",
     "evaluate": "lfan.evaluation.command",
     "extract": "lfan.features.pipeline",
     "finetune": "lfan.finetuning.pipeline",

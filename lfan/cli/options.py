@@ -42,7 +42,7 @@ Plugins = Annotated[
 
 def passed_on(given: Mapping[str, Any]) -> dict[str, Any]:
     """A command's `locals()`, as arguments of the function of its name. What was not given is left out."""
-    own = ("settings", "plugins", "as_json")
+    own = ("settings", "plugins", "as_json", "dry_run")
     arguments = {name: value for name, value in given.items() if value is not None and name not in own}
     if given.get("settings"):
         arguments["overrides"] = [*arguments.get("overrides", ()), *given["settings"]]

@@ -19,6 +19,11 @@ from lfan.runtime.errors import LfanError
 
 EXAMPLES_SHOWN = 5
 
+DryRun = Annotated[
+    bool,
+    Option("--dry-run", help="Only check the data and weights, and estimate the time, disk and memory."),
+]
+
 log = logging.getLogger(__name__)
 
 
@@ -52,8 +57,12 @@ def train(
     plugins: Plugins = None,
     out: Annotated[Path | None, Option(help="The run's folder.", show_default="runs/EXPERIMENT")] = None,
     meteor: Meteor = True,
+    dry_run: DryRun = False,
 ) -> None:
     """Extract what is missing, train, pick the checkpoint on validation and score it. A rerun resumes."""
+    if dry_run:
+        print(lfan.estimate_training(**passed_on(locals())).text(), end="")
+        return
     result = lfan.train(**passed_on(locals()))
     _print_examples(result.test.captions)
     print_scores({"validation": result.validation.scores, "test": result.test.scores})
@@ -115,8 +124,12 @@ def sweep(
         list[str] | None,
         Option(help="Send the runs to Slurm, with a setting such as partition=gpu. Repeat for several."),
     ] = None,
+    dry_run: DryRun = False,
 ) -> None:
     """Train variants with several seeds, and compare them in one table. A rerun does only what is missing."""
+    if dry_run:
+        print(lfan.estimate_sweep(**passed_on(locals() | {"jobs": None, "slurm": None})).text(), end="")
+        return
     result = lfan.sweep(**passed_on(locals()))
     print(result.table.text(), end="")
     log.info("The table is in %s, as Markdown, CSV and LaTeX.", result.folder)

@@ -105,7 +105,7 @@ class DataPlan:
     def extract(self, device: str) -> Dataset:
         supplied = self.supply.supply([clip for clips in self.splits.values() for clip in clips], device)
         self.keep(supplied.fingerprints)
-        dataset = self._dataset(supplied)
+        dataset = self.dataset(supplied)
         if len(set(processes.gather((dataset.training_digest, dataset.test_digest)))) > 1:
             raise LfanError(
                 "The processes see different captions or features. Keep both on a disk that they share."
@@ -118,9 +118,9 @@ class DataPlan:
         if self.data.joined or not processes.on_main(lambda: bool(self.supply.pending(rest))):
             return None
         supplied = self.supply.supply([first], device)
-        return self._dataset(supplied) if first.store_id in supplied.fingerprints else None
+        return self.dataset(supplied) if first.store_id in supplied.fingerprints else None
 
-    def _dataset(self, supplied: Supplied) -> Dataset:
+    def dataset(self, supplied: Supplied) -> Dataset:
         reader, splits = supplied.reader, dict(self.splits)
         if joined := self.data.joined:
             signs = (clip.store_id for clips in splits.values() for clip in clips)

@@ -127,11 +127,7 @@ def _extract_missing(
         share = f" (the first of {processes.count()} processes' shares)" * (processes.count() > 1)
         counts = len(missing), store.path, len(report.present)
         log.info("Extracting %d videos into %s; it holds %d already%s.", *counts, share)
-        featurizer = _featurizer_like(like, recipe, needed, device)
-        featurizer.load(needed)  # first, since weights that are still to be downloaded have no digest
-        buffer = ShardBuffer(store, recipe, weights_digests(recipe, needed), featurizer.precisions())
-        for name in needed:
-            buffer.require_alike(like, name)
+        featurizer, buffer = begin_extraction(store, recipe, needed, device, like)
         with closing(buffer), closing(features_of(featurizer, videos, missing)) as results:
             for video_id, result in results:
                 if isinstance(result, VideoError):
@@ -147,12 +143,19 @@ def _extract_missing(
     return report
 
 
-def _featurizer_like(store: Store, recipe: Recipe, streams: Sequence[str], device: str) -> Featurizer:
-    """It goes on in the precision of the store's streams, as far as this machine can."""
-    held = {name: store.precision(name) or "" for name in streams}
+def begin_extraction(
+    store: Store, recipe: Recipe, streams: Sequence[str], device: str, like: Store
+) -> tuple[Featurizer, ShardBuffer]:
+    """Load the extractors, which must have the weights and the precision of the streams in `like`."""
+    held = {name: like.precision(name) or "" for name in streams}
     if device == "auto" and any("int8" in precision for precision in held.values()):
         device = "cpu"
-    return Featurizer(recipe, pick_device(device), [name for name in streams if held[name] == "float32"])
+    featurizer = Featurizer(recipe, pick_device(device), [it for it in streams if held[it] == "float32"])
+    featurizer.load(streams)  # first, since weights that are still to be downloaded have no digest
+    buffer = ShardBuffer(store, recipe, weights_digests(recipe, streams), featurizer.precisions())
+    for name in streams:
+        buffer.require_alike(like, name)
+    return featurizer, buffer
 
 
 def _describe(

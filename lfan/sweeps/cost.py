@@ -11,7 +11,9 @@ from torch.utils.flop_counter import FlopCounterMode
 from lfan.checkpoint.model_folder import Checkpoint
 from lfan.checkpoint.run_folder import Run
 from lfan.data.manifest import Dataset
+from lfan.decoding.config import SearchConfig
 from lfan.io.files import read_json_as, write_json
+from lfan.kinds import Network
 
 CLIPS = 10
 
@@ -37,7 +39,12 @@ def caption_cost(run: Run, dataset: Dataset) -> Cost:
     if run.cost.exists():  # so that a rerun of the sweep gives the same table
         return read_json_as(run.cost, Cost)
     saved = Checkpoint.read(run.model)
-    network, search = saved.network(), saved.description.search
+    cost = measure_cost(saved.network(), saved.description.search, dataset)
+    write_json(run.cost, cost._asdict())
+    return cost
+
+
+def measure_cost(network: Network, search: SearchConfig, dataset: Dataset) -> Cost:
     network.requires_grad_(False)  # or the counter would try to follow their gradients
     videos = [dataset.reader.read(clip.store_id) for clip in dataset.splits["validation"][:CLIPS]]
     threads, seconds = torch.get_num_threads(), []
@@ -52,6 +59,4 @@ def caption_cost(run: Run, dataset: Dataset) -> Cost:
             seconds.append(time.thread_time() - started)
     finally:
         torch.set_num_threads(threads)
-    cost = Cost(flops=counter.get_total_flops() / len(videos), milliseconds=1000 * median(seconds))
-    write_json(run.cost, cost._asdict())
-    return cost
+    return Cost(flops=counter.get_total_flops() / len(videos), milliseconds=1000 * median(seconds))

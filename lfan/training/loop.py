@@ -3,7 +3,7 @@
 import copy
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NotRequired, TypedDict
 
@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lfan.data.batches import Plan, TrainingBatches
+from lfan.data.batches import Batch, Plan, TrainingBatches
 from lfan.kinds import Network
 from lfan.runtime import processes
 from lfan.runtime.devices import sum_over_processes
@@ -82,6 +82,16 @@ class Trainer:
                 processes.wait()
                 stop.deliver()
 
+    def step(self, gradients: Gradients, parts: Sequence[Batch], step: int, steps_per_epoch: int) -> Tensor:
+        """Learn from one batch. Returns its losses, [1 + objectives]."""
+        for objective in self.learner.each_objective() if step == 0 else ():
+            objective.check(parts[0])
+        losses = gradients(parts)
+        self.optimiser.step(share_of_rate(self.config, step, steps_per_epoch))
+        if self.config.average_weights:
+            blend_into(self.result, self.learner, self.config.average_weights if step else 0)
+        return losses
+
     def best(self) -> Epoch:
         """On a tie, the later epoch: with a single validation video, all tie at zero."""
         if self.fixed_epochs or not any(each.trains_decoder for each in self.learner.each_objective()):
@@ -135,12 +145,7 @@ class Trainer:
         for index, parts in zip(track(range(first, len(plan)), f"Epoch {number}"), batches, strict=True):
             processes.wait()  # another process may have failed to read its batch
             step = (number - 1) * len(plan) + index
-            for objective in self.learner.each_objective() if step == 0 else ():
-                objective.check(parts[0])
-            losses[index] = gradients(parts)
-            self.optimiser.step(share_of_rate(config, step, len(plan)))
-            if config.average_weights:
-                blend_into(self.result, self.learner, config.average_weights if step else 0)
+            losses[index] = self.step(gradients, parts, step, len(plan))
             if (index + 1) % interval == 0:
                 self._finite_losses(losses, plan)
             if any(

@@ -86,21 +86,31 @@ def require_same_sources(
             )
 
 
-@contextmanager
-def _held(run: Run, experiment: Experiment, data_root: Path) -> Iterator[None]:
+def require_usable(run: Run, experiment: Experiment, data_root: Path) -> None:
+    """Whether this experiment may begin or go on in the run's folder. It writes nothing."""
+    _refuse_other_folders(run)
+    if run.exists():
+        run.header()  # it refuses a newer format
+    if run.state.exists():
+        _require_resumable(run, experiment, data_root)
+    elif run.model.exists():
+        raise LfanError(f"{run.path} has a model but no {run.state.name} to resume. Choose another --out.")
+
+
+def _refuse_other_folders(run: Run) -> None:
     # The header is a run's first file, so looking in this order is safe beside another command.
     if (run.path.is_file() or any(run.path.glob("[!.]*"))) and not run.exists():
         raise LfanError(f"{run.path} exists and is not a run. Choose a new or empty folder for --out.")
+
+
+@contextmanager
+def _held(run: Run, experiment: Experiment, data_root: Path) -> Iterator[None]:
+    _refuse_other_folders(run)  # before a lock is put there
     with exclusive(run.path):
-        if run.exists():
-            run.header()  # it refuses a newer format
-        if run.state.exists():
-            _require_resumable(run, experiment, data_root)
-        elif run.model.exists():
-            raise LfanError(
-                f"{run.path} has a model but no {run.state.name} to resume. Choose another --out."
-            )
-        else:  # until the first checkpoint there is nothing to lose, and anything may change
+        require_usable(run, experiment, data_root)
+        if (
+            not run.state.exists()
+        ):  # until the first checkpoint there is nothing to lose, and anything may change
             _begin(run, experiment, data_root)
         for folder in (run.model, run.predictions("test").parent):
             remove_partial_files(folder)
