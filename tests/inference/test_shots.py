@@ -109,6 +109,9 @@ def test_subtitles_are_made_from_a_listings_corrected_rows_without_a_model(
         assert cli(*command, "srt").code == 0
         first, last = srt.parse((tmp_path / "film.srt").read_text())
         assert (first.content, first.end.seconds, last.start.seconds) == (mine, 17, 19)
+    listing.write_text(listing.read_text().replace("the picture is blank", "A fade.", 1))
+    cli(*command, "vtt")
+    assert "A fade." in (tmp_path / "film.vtt").read_text()
     assert "made without --shots" in cli(*command, "txt").err
 
 

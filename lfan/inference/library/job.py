@@ -184,7 +184,7 @@ class Job:
             need = "with" if self.is_timed else "without"
             raise LfanError(f"--format {self.format} needs a listing made {need} --shots, unlike {listing}.")
         for row in listed:
-            rows[row.path].append(asdict(row))
+            rows[row.path].append(asdict(row) | {"blank": row.blank and not row.corrected})
         unchanged = unchanged_videos(listed)
         for path in rows.keys() - unchanged:
             self._fail(

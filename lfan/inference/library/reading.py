@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pydantic import FiniteFloat, TypeAdapter, ValidationError
@@ -55,7 +55,7 @@ def read_library(file: str | Path) -> list[LibraryRow]:
     rows, typed = [], TypeAdapter(LibraryRow)
     for row in filter(lambda row: row.get("caption") is not None, form.parse(content, path)[0]):
         try:
-            rows.append(it := typed.validate_python(row | {"corrected": is_corrected(row)}))
+            it = typed.validate_python(row | {"corrected": is_corrected(row)})
         except ValidationError as error:
             fault = error.errors()[0]
             raise LfanError(
@@ -65,6 +65,7 @@ def read_library(file: str | Path) -> list[LibraryRow]:
             raise LfanError(
                 f"{path}: a shot of {it.path} runs from {it.start} to {it.end} s. Correct its times."
             )
+        rows.append(replace(it, caption=" ".join(it.caption.split())))
     return rows
 
 

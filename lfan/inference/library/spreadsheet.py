@@ -9,6 +9,7 @@ import csv
 import io
 import json
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -155,7 +156,7 @@ def _time(cell: str, written: float) -> float:
     unmarked = re.sub(r"[.,'\s](?=[0-9]{3})", "", cell)
     if not cell or unmarked == f"{1000 * written:.0f}" or cell != unmarked == f"{written:.0f}":
         return written
-    if not (parts := _TIME.fullmatch(_THOUSANDS.sub("", cell))):
+    if not (parts := _TIME.fullmatch(_THOUSANDS.sub("", unicodedata.normalize("NFKC", cell)))):
         raise LfanError(f"{cell!r:.40} is not a time. Write seconds, such as 62.5, or empty the cell.")
     hours, minutes, seconds = (float(part.replace(",", ".")) for part in parts.groups("0"))
     time = round(3600 * hours + 60 * minutes + seconds, 3)
