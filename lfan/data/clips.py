@@ -1,13 +1,13 @@
 """Captions grouped by video."""
 
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
 from lfan.data.formats.rows import Record
-from lfan.data.ids import Interval, nfc, timed_id
+from lfan.data.ids import Interval, nfc, split_timed_id, timed_id
 from lfan.runtime.errors import LfanError, some_of
 
 log = logging.getLogger(__name__)
@@ -29,6 +29,9 @@ class Clip:
 
     `video_id` is the annotations' name for the clip, and `file_stem` is the id of its file. A timed clip has
     an `interval` in seconds, and its `video_id` ends with it: `talk@1.5-4`.
+
+    Where a table gives each file just one span, the file may be cut to it already. That is the `lone_span`.
+    `interval` is then a guess, which `match_files` corrects by the file's length. The id stays as it is.
     """
 
     video_id: str
@@ -39,6 +42,7 @@ class Clip:
     spans: list[Span] = field(default_factory=list)
     interval: Interval | None = None
     path: str | None = field(default=None, compare=False)  # as the annotations give it, without its ending
+    lone_span: Interval | None = field(default=None, compare=False)
 
     @property
     def store_id(self) -> str:
@@ -48,12 +52,12 @@ class Clip:
     @property
     def file_id(self) -> str:
         """The annotations' name for the whole video, which its timed clips share."""
-        return self.video_id.rpartition("@")[0] if self.interval else self.video_id
+        return split_timed_id(self.video_id)[0] if self.interval or self.lone_span else self.video_id
 
 
 def group_by_video(records: Iterable[Record]) -> list[Clip]:
     """Clips in order of first appearance. Empty captions and empty spans are left out, with a warning."""
-    records = list(records)
+    records = _with_rival_spans_timed(list(records))
     file_ids = _file_ids(records)
     clips: dict[str, Clip] = {}
     in_two_splits: dict[str, None] = {}
@@ -65,7 +69,9 @@ def group_by_video(records: Iterable[Record]) -> list[Clip]:
         video_id = timed_id(name, record.interval)
         key = nfc(timed_id(stem, record.interval) if stem and record.interval else video_id)
         if (clip := clips.get(key)) is None:
-            clip = clips[key] = Clip(video_id, stem or name, interval=record.interval, path=record.path)
+            clip = clips[key] = Clip(
+                video_id, stem or name, interval=record.interval, path=record.path, lone_span=record.lone_span
+            )
         if stem and nfc(stem) != nfc(clip.file_stem):
             raise _one_id_for_two_files(clip, stem)
         if record.split and clip.split not in (None, record.split):
@@ -89,6 +95,18 @@ def left_out(records: Sequence[Record]) -> Iterator[str]:
         yield f"{len(blank)} captions are empty, of {some_of(dict.fromkeys(blank))}."
     if empty := [timed_id(record.video_id, record.interval) for record in records if _has_no_length(record)]:
         yield f"{len(empty)} captions do not end after they start: {some_of(empty)}."
+
+
+def _with_rival_spans_timed(records: list[Record]) -> list[Record]:
+    """A file that has one span in one table, and another in the next, is not cut."""
+    spans = {(it.path or it.video_id, it.lone_span) for it in records if it.lone_span}
+    counts = Counter(file for file, _ in spans)
+    return [
+        replace(it, interval=it.lone_span, lone_span=None)
+        if it.lone_span and counts[it.path or it.video_id] > 1
+        else it
+        for it in records
+    ]
 
 
 def _has_no_length(record: Record) -> bool:

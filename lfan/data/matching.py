@@ -1,13 +1,21 @@
 """Pairing annotated clips with the videos or features that are at hand."""
 
-from collections import defaultdict
+import logging
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from lfan.data.clips import Clip
-from lfan.data.ids import file_path, nfc, split_timed_id, without_ending
+from lfan.data.ids import Interval, file_path, nfc, split_timed_id, timed_id, without_ending
 from lfan.runtime.errors import LfanError, some_of
+from lfan.video.excerpts import OVERHANG
+from lfan.video.frame_folder import open_video
+from lfan.video.reader import VideoError
+
+LENGTH_SLACK = 0.5  # seconds; a video that fits both readings this closely decides nothing
+
+log = logging.getLogger(__name__)
 
 
 class Names:
@@ -17,7 +25,7 @@ class Names:
         self.exact = dict.fromkeys(names)
         # Other programs often keep features under a video's file name, ending and all.
         endings_first = sorted(self.exact, key=lambda name: name == without_ending(name))
-        self.by_path = {nfc(file_path(name)): name for name in endings_first}
+        self.by_path = {_spelling(name): name for name in endings_first}
         self.by_tail: dict[str, list[str]] = defaultdict(list)
         for path, name in self.by_path.items():
             for tail in _tails(path)[1:]:
@@ -36,7 +44,7 @@ class Names:
         """The id that is `name`, or those that differ from it only by leading folders."""
         if name in self.exact:
             return [name]
-        path = nfc(file_path(name))
+        path = _spelling(name)
         shorter = [self.by_path[tail] for tail in _tails(path) if tail in self.by_path]
         return shorter[:1] or self.by_tail.get(path, [])
 
@@ -52,19 +60,51 @@ def match_files(
     names = Names(stems)
     other_name = {nfc(name): other for name, other in id_map.items()}
     stored_spans = Names(stem for stem, interval in map(split_timed_id, stems) if interval)
-    found, missing = [], []
+    found, missing, corrected = [], [], []
     for clip in clips:
         stem = _find(clip, names, other_name)
-        if stem is None and clip.interval:
+        if stem is None and (span := clip.interval or clip.lone_span):
             stem = _find(clip, stored_spans, other_name)
-            stem = stem if stem and replace(clip, file_stem=stem).store_id in names.exact else None
+            stem = stem if stem and timed_id(stem, span) in names.exact else None
         file = stems.get(stem) if isinstance(stems, Mapping) else None
         if stem is None or (isinstance(file, Path) and _lies_elsewhere(clip, stem, file, other_name)):
             missing.append(clip.video_id)
-        else:
-            found.append((clip, stem))
+            continue
+        if span := clip.lone_span:
+            if isinstance(file, Path):
+                is_timed = _holds_more_than(span, file, guess=bool(clip.interval))
+            else:
+                is_timed = bool(clip.interval) or timed_id(stem, span) in names.exact
+            if is_timed != bool(clip.interval):
+                clip = replace(clip, interval=span if is_timed else None)
+                corrected.append(clip)
+        found.append((clip, stem))
+    for is_timed, count in Counter(bool(clip.interval) for clip in corrected).items():
+        verdict = "longer than their spans, which are cut out" if is_timed else "cut to their spans already"
+        log.info("%d videos are %s.", count, verdict)
     _refuse_rivals(found)
     return [replace(clip, file_stem=stem) for clip, stem in found], missing
+
+
+def _holds_more_than(span: Interval, file: Path, guess: bool) -> bool:
+    """Whether the file is the span's source, rather than the span cut out of it."""
+    if file.is_dir():  # a folder of frames does not tell its rate
+        return guess
+    try:
+        video = open_video(file)
+    except VideoError:  # reading the video says why
+        return guess
+    start, end = span
+    misfit_as_cut = abs(video.duration - (end - start))
+    misfit_as_source = max(0.0, end - video.start - video.duration)
+    if guess:  # times that fit neither reading stay, to be refused when the video is read
+        return misfit_as_cut > min(OVERHANG, misfit_as_source - LENGTH_SLACK)
+    return misfit_as_source < misfit_as_cut - LENGTH_SLACK
+
+
+def _spelling(name: str) -> str:
+    """Windows allows no `:` in a name, so OpenASL's script writes `%` for it."""
+    return nfc(file_path(name)).replace(":", "%")
 
 
 def _tails(path: str) -> list[str]:

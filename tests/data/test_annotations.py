@@ -46,6 +46,36 @@ LAYOUTS = {
             for video, _ in PAIRS
         }
     ),
+    "open-sora-plan.json": json.dumps([{"path": f"{v}.mp4", "cap": [c], "fps": 5} for v, c in PAIRS]),
+    "nested.json": json.dumps(
+        [{"id": v, "description": "title", "captions": [{"id": 0, "text": c}]} for v, c in PAIRS]
+    ),
+    "comments.json": json.dumps([{"id": v, "caption": c, "comments": [{"text": "wow"}]} for v, c in PAIRS]),
+    "llava.json": json.dumps(
+        [
+            {
+                "id": 0,
+                "video": f"{video}.mp4",
+                "conversations": [
+                    {"from": "human", "value": "<video> What?"},
+                    {"from": "gpt", "value": text},
+                ],
+            }
+            for video, text in PAIRS
+        ]
+    ),
+    "messages.jsonl": "\n".join(
+        json.dumps(
+            {
+                "messages": [
+                    {"role": "system", "content": "Be brief."},
+                    {"role": "user", "content": [{"type": "video", "video": f"{video}.mp4"}]},
+                    {"role": "assistant", "content": [{"type": "text", "text": text}]},
+                ]
+            }
+        )
+        for video, text in PAIRS
+    ),
     "uni-sign.txt": "".join(f"sample: {video}, ground-truth: {caption}\n" for video, caption in PAIRS),
     "msrvtt.json": json.dumps({"videos": [], "sentences": [{"video_id": v, "caption": c} for v, c in PAIRS]}),
 }
@@ -93,6 +123,9 @@ def test_every_layout_gives_the_same_captions(tmp_path, name):
         ("a.json", "{", "not valid JSON"),
         ("a.json", "3", "list of objects"),
         ("a.json", '[{"id": "a", "caption": null}]', "entry 1: the caption"),
+        ("a.json", '[{"id": "a", "blurb": "b"}]', "--caption-field.*The fields are 'id', 'blurb'"),
+        ("a.json", '[{"id": "a", "x": [{"text": "b"}], "y": [{"text": "c"}]}]', "each of 'x', 'y'"),
+        ("a.json", '[{"videos": ["a", "b"], "messages": []}]', "several videos"),
         ("a.json", '{"sentences": [{"caption": "a"}]}', "entry 1: 'video_id' is missing"),
         ("a.jsonl", '{"id": "a", "caption": "b"}\n{\n', "line 2"),
     ],

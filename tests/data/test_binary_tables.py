@@ -1,9 +1,12 @@
+import re
+import zipfile
 from datetime import datetime, time, timedelta
 
 import openpyxl
 import pyarrow.parquet
 import pytest
 
+import lfan
 from lfan.data.clips import group_by_video
 from lfan.data.formats import binary_tables
 from lfan.data.formats.records import read_records
@@ -58,6 +61,37 @@ def test_several_sheets_must_be_splits(tmp_path):
 def test_an_id_that_the_spreadsheet_converted_is_refused(tmp_path, cell):
     with pytest.raises(LfanError, match="row 2: a spreadsheet has destroyed"):
         read(workbook(tmp_path, a=[["id", "caption"], [cell, "a cat"]]))
+
+
+@pytest.mark.parametrize(
+    ("cell", "shown"),
+    [("#N/A", "#N/A"), ("#DIV/0!", "#DIV/0!"), ("#WERT!", "#WERT!"), ("=B2", "#UNCALCULATED!")],
+)
+def test_a_failed_or_uncalculated_formula_is_no_caption(tmp_path, cell, shown):
+    path = workbook(tmp_path, a=[["id", "caption", "length"], ["a", "#1 cat!", "=LEN(B2)"], ["b", cell]])
+    assert read(path) == [("a", None, "#1 cat!")]
+    report = lfan.inspect(path)
+    assert shown in report["notes"][0] and "'b'" in report["problems"][0]
+
+
+def test_a_formulas_saved_value_counts_and_an_unsaved_time_is_not_a_missing_one(tmp_path):
+    path = workbook(tmp_path, a=[["id", "start", "end", "caption"], ["a", "=E1", "=E1", "=E2"]])
+    with pytest.raises(LfanError, match="row 2: '#UNCALCULATED!' is not a time"):
+        read(path)
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in members.items():
+            content = re.sub(rb"><f>E1</f><v ?(/>|></v>)", rb' t="str"><f>E1</f><v></v>', content)
+            archive.writestr(
+                name, re.sub(rb"><f>E2</f><v ?(/>|></v>)", rb' t="str"><f>E2</f><v>cat</v>', content)
+            )
+    assert read(path) == [("a", None, "cat")]
+
+
+def test_an_escaped_line_break_is_a_space(tmp_path):
+    path = workbook(tmp_path, a=[["id", "caption_x000D_"], ["hd_x1080_a", "a_x000D_\ncat_x000D_"]])
+    assert read(path) == [("hd_x1080_a", None, "a cat")]
 
 
 def test_parquet_gives_lists_nulls_and_the_paths_of_embedded_videos(tmp_path):

@@ -37,6 +37,7 @@ TEXTS = {
     "charades.txt": "a 0.0 4.5##a cat\na 4.5 9##a dog\n",
     "a.srt": "1\n00:00:01,000 --> 00:00:02,500\n<i>a cat</i>\n\n2\n00:00:03,000 --> 00:00:04,000\na dog\n",
     "a.vtt": "WEBVTT\n\nNOTE x\n\n00:01.000 --> 00:02.500 line:0\n<v Tom>a cat &amp; a dog\n",
+    "panda.csv": "id,timestamp,caption\na,\"[['0:01', '0:02'], [3, 4]]\",\"['a cat', 'a dog']\"\n",
     "how2sign.csv": 'SENTENCE_NAME\tSENTENCE\n-fZc_0\t"You know\n',
 }
 STRUCTURES = {
@@ -51,6 +52,9 @@ STRUCTURES = {
     "youcook2": {
         "database": {"a": {"subset": "val", "annotations": [{"segment": [0, 4], "sentence": "cut"}]}}
     },
+    "didemo": [{"video": "a.mp4", "description": "a cat", "times": [[0, 1], [0, 0]], "num_segments": 6}],
+    "tvc": [{"vid_name": "a", "ts": [1, 2.5], "clip_id": 0, "descs": [{"desc": "a cat"}, {"desc": "a pet"}]}],
+    "chat": [{"videos": ["a.mp4"], "messages": [{"role": "assistant", "content": [{"text": "a cat"}]}]}],
     "care": {"info": {"split": {"train": [0]}, "itow": {6: "a"}}, "captions": {"video0": [[2, 6, 3]]}},
     "xmodaler": [{"video_id": "0", "tokens_ids": [[0, 1]], "target_ids": [[1, 0]]}],
     "rmn": [[[4, 2]], [[0, 0]], [2], [7]],
@@ -71,7 +75,9 @@ def test_text_annotations(tmp_path, name):
     )
 
 
-@pytest.mark.parametrize("layout", ["msrvtt", "coco", "vatex", "mapping", "activitynet", "youcook2"])
+@pytest.mark.parametrize(
+    "layout", ["msrvtt", "coco", "vatex", "mapping", "activitynet", "youcook2", "didemo", "tvc", "chat"]
+)
 def test_json_annotations(tmp_path, layout):
     content, path = STRUCTURES[layout], tmp_path / "a.json"
     fuzz(path, damaged_copies(json.dumps(content).encode(), COPIES, TEXT_PIECES), describe(path))

@@ -1,11 +1,17 @@
 import json
 
+import numpy as np
 import pytest
 
 import lfan
 from lfan.data.clips import group_by_video
+from lfan.data.config import DataConfig
 from lfan.data.formats.records import read_annotations, read_records
+from lfan.data.matching import match_files
+from lfan.data.plan import DataPlan
 from lfan.runtime.errors import LfanError
+from lfan.video.excerpts import VideoPart
+from tests.builders import write_video
 
 SPANS = [[0, 1.5], [61.25, 3700]]
 TEXTS = ["he cuts it", "salt & oil, 1 < 2"]
@@ -24,6 +30,19 @@ LAYOUTS = {
     ),
     "activitynet.json": json.dumps({"talk": {"duration": 4000, "timestamps": SPANS, "sentences": TEXTS}}),
     "activitynet.jsonl": json.dumps({"video_id": "talk", "timestamps": SPANS, "sentences": TEXTS}),
+    "panda.csv": "videoID,url,timestamp,caption\n"
+    f"talk,u,\"[['0:00:00.000', '0:00:01.500'], ['0:01:01.250', '1:01:40.000']]\",\"{TEXTS}\"\n",
+    "tuples.tsv": f"id\tspans\tcaptions\ntalk\t{[*map(tuple, SPANS)]}\t{TEXTS}\n",
+    "tvc.jsonl": "\n".join(
+        json.dumps({"vid_name": "talk", "ts": at, "clip_id": n, "descs": [{"desc": text, "desc_id": n}]})
+        for n, (at, text) in enumerate(STEPS)
+    ),
+    "nested.json": json.dumps(
+        [{"id": "talk", "steps": [{"id": 7, "start": a, "end": b, "text": text} for (a, b), text in STEPS]}]
+    ),
+    "open-sora-plan.json": json.dumps(
+        [{"path": "talk.mp4", "cut": [4 * a, 4 * b], "fps": 4, "cap": [text]} for (a, b), text in STEPS]
+    ),
     "results.json": json.dumps({"results": {"talk": [{"timestamp": at, "sentence": s} for at, s in STEPS]}}),
     "youcook2.json": json.dumps(
         {"database": {"talk": {"annotations": [{"id": 0, "segment": at, "sentence": s} for at, s in STEPS]}}}
@@ -77,11 +96,67 @@ def test_one_span_is_one_clip_and_a_row_with_no_times_is_the_whole_video(tmp_pat
         ("video_id,path,start,end", "source,cut/c1.mp4,5,9", ("source", "c1")),
     ],
 )
-def test_times_that_describe_cut_clips_are_ignored_with_a_note(tmp_path, header, row, expected):
+def test_without_the_videos_times_that_may_describe_cut_clips_are_set_aside_with_a_note(
+    tmp_path, header, row, expected
+):
     annotations = read_annotations(write(tmp_path, "a.csv", f"{header},caption\n{row},a cat\n{row},a pet\n"))
     (clip,) = group_by_video(annotations.records)
     assert (clip.video_id, clip.store_id) == expected
     assert "cut already" in annotations.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("url", "span", "seconds", "expected"),
+    [
+        ("url", "6,8", 10, "a@6-8"),
+        ("url", "8,13", 10, "a@8-13"),  # it runs past the end
+        ("url", "6,8", 2, "a"),
+        ("url", "60,62", 5, "a"),  # cut at a keyframe
+        ("url", "0,10", 10, "a"),
+        ("remark", "6,8", 10, "a@6-8"),
+        ("remark", "6,8", 2, "a"),
+        ("remark", "1,4", 3, "a"),
+        ("remark", "0,10", 10, "a@0-10"),
+        ("remark", "6000,8000", 10, "a@6000-8000"),  # in the wrong unit, which reading refuses
+    ],
+)
+def test_a_videos_length_decides_whether_its_one_span_is_cut_out(tmp_path, url, span, seconds, expected):
+    write_video(tmp_path / "videos/a.mp4", np.zeros((2 * seconds, 16, 16, 3), np.uint8), fps=2)
+    path = write(tmp_path, "a.csv", f"video_id,{url},start,end,caption\na,u,{span},a cat\n")
+    data = DataConfig(annotations={"test": "a.csv"}, videos="videos")
+    plan = DataPlan(data, None, tmp_path, tmp_path, ["test"])
+    (clip,) = plan.manifest().splits["test"]
+    assert (clip.store_id, clip.file_id) == (expected, "a")
+    assert isinstance(plan.supply.sources([clip])[expected], VideoPart) == ("@" in expected)
+    assert [clip.video_id] == lfan.inspect(path)["first_ids"]
+
+
+def test_without_its_video_a_lone_span_is_what_the_features_hold(tmp_path):
+    clips = clips_of(tmp_path, "a.csv", "video_id,url,start,end,caption\na,u,6,8,a cat\n")
+    for stored in ("a", "a@6-8"):
+        assert [clip.store_id for clip in match_files(clips, [stored, "a@1-2"], {})[0]] == [stored]
+
+
+def test_a_file_with_another_span_in_another_table_is_not_cut(tmp_path):
+    tables = (write(tmp_path, f"{at}.csv", f"id,url,start,end,caption\na,u,{at},9,x\n") for at in (1, 5))
+    clips = group_by_video(record for table in tables for record in read_records(table))
+    assert [clip.store_id for clip in clips] == ["a@1-9", "a@5-9"]
+
+
+@pytest.mark.parametrize("header", ["vid\tyid\tstart\tend\traw-text", "id\tsource\tbegin\tstop\tcaption"])
+@pytest.mark.parametrize("colon", ":%")
+def test_files_that_are_named_after_their_times_are_not_cut_again(tmp_path, header, colon):
+    name = "a-b-00:00:01.000-00:00:03.500"
+    clips = clips_of(tmp_path, "a.tsv", f"{header}\n{name}\ta-b\t00:00:01.000\t00:00:03.500\ta cat\n")
+    (clip,), _ = match_files(clips, [name.replace(":", colon)], {})
+    assert (clip.video_id, clip.interval, clip.lone_span, clip.captions) == (name, None, None, ["a cat"])
+
+
+def test_didemos_chunks_include_their_end_and_follow_most_annotators(tmp_path):
+    answers = [[[0, 0]] * 4, [[1, 2], [3, 4], [3, 4], [3, 3]]]
+    rows = [{"video": "1@N0_2.mov", "description": "x", "times": each, "num_segments": 6} for each in answers]
+    clips = clips_of(tmp_path, "a.json", json.dumps(rows))
+    assert [(clip.file_id, clip.interval) for clip in clips] == [("1@N0_2", (0, 5)), ("1@N0_2", (15, 25))]
 
 
 def test_dates_and_captions_of_digits_are_not_spans(tmp_path):
@@ -127,13 +202,16 @@ def test_a_folder_of_subtitles_is_read_whole(tmp_path):
         ("a.csv", "id,start_frame,end_frame,caption\na,0,9,x\na,9,20,y\n", "line 3.*in frames"),
         ("a.txt", "a 0 1##x\na 2##y\n", "line 2: expected id, start, end, caption"),
         ("a.json", '{"a": {"timestamps": [[0, 1]], "sentences": ["x", "y"]}}', "the same length"),
+        ("a.json", '[{"id": "a", "times": [[0, 1], [0, 2]], "caption": "x"}]', "2 spans for 1 captions"),
+        ("a.json", '{"a": {"timestamps": [[0, 1], [2]], "sentences": ["x", "y"]}}', "unexpected layout"),
+        ("a.srt", "1\n00:00:01,000 --> 00:00:02,000\nx\n\n2\n00:03 --> soon\ny\n", "line 6: expected times"),
         (
             "a.srt",
-            "1\n00:00:01,000 --> 00:00:02,000\nx\n\n2\n00:03 --> soon\ny\n",
-            "2 lines with `-->`, but 1 cues",
+            "1\n00:00:01,000 --> 00:00:02,000\nx\n\n00:00:03,000 - 00:00:04,000\ny",
+            "line 5: expected",
         ),
-        ("a.vtt", "WEBVTT\n\n00:01.000 --> 00:02.000\nx\n\n3 --> 4\ny\n", "2 lines with `-->`, but 1 cues"),
-        pytest.param("a.srt", "1" * 30_000, "over the limit", id="digits"),
+        ("a.vtt", "WEBVTT\n\n00:01.000 --> 00:02.000\nx\n\n3 --> 4\ny\n", "line 6: expected times"),
+        pytest.param("a.srt", "0:01 --> 0:02\n" + "1" * 30_000, "over the limit", id="digits"),
         ("a.vtt", "00:01.000 --> 00:02.000\nx\n", "not valid WebVTT"),
     ],
 )

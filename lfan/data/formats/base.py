@@ -1,9 +1,10 @@
 """What a caption format is."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import ClassVar
 
-from lfan.data.formats.columns import column_name
+from lfan.data.formats.columns import CaptionField, column_name
 from lfan.data.formats.file import CaptionFile
 from lfan.data.formats.rows import Record, Row, Rows
 from lfan.runtime.errors import LfanError, some_of
@@ -20,6 +21,14 @@ class CaptionFormat:
 
     def read(self, file: CaptionFile) -> Iterable[Record]:
         raise NotImplementedError
+
+    def find(self, below: Sequence[Path], is_named: bool) -> list[Path]:
+        """Its files among all those below a folder. `is_named` tells that the user asked for this format."""
+        return [path for path in below if self.owns(CaptionFile(path))] if self.in_folders or is_named else []
+
+    def choose(self, paths: Sequence[Path], caption_field: CaptionField) -> list[Path]:
+        """Which of those to read."""
+        return list(paths)
 
 
 class TableFormat(CaptionFormat):

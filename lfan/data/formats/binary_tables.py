@@ -1,5 +1,6 @@
 """Tables in Excel workbooks and Parquet files. The libraries load only when such a file is read."""
 
+import re
 import warnings
 import zipfile
 from collections import Counter
@@ -19,6 +20,12 @@ from lfan.runtime.extras import require_extra
 MAX_CELLS = 20_000_000
 MIN_ROW_COST = 10  # in cells, since one far cell stands for all the empty rows above it
 MAX_NUMBERS_IN_CELL = 100  # on average; a column with more holds features, and is left unread
+UNCALCULATED = (
+    "#UNCALCULATED!"  # in place of a formula whose value was never saved, as when a script wrote it
+)
+
+# A workbook spells a line break `_x000D_`. The library's `unescape` would also take the `_x1080_` of a name.
+_ESCAPED_SPACE = re.compile("_x000[9A-D]_", re.IGNORECASE)
 
 Sheets = dict[str, list[list[str]]]
 
@@ -31,8 +38,12 @@ def read_sheets(path: Path) -> Sheets:
     with _read_as(path, "an Excel workbook"), warnings.catch_warnings(action="ignore"):
         with zipfile.ZipFile(path) as archive:
             _check_size(path, unpacked_bytes=sum(member.file_size for member in archive.infolist()))
-        with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
-            return {it.title: _cells(it, path) for it in book.worksheets if it.sheet_state == "visible"}
+        with (
+            closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as values,
+            closing(openpyxl.load_workbook(path, read_only=True)) as formulas,
+        ):
+            visible = (sheet for sheet in values.worksheets if sheet.sheet_state == "visible")
+            return {sheet.title: _cells(sheet, formulas[sheet.title], path) for sheet in visible}
 
 
 def workbook_rows(sheets: Sheets, path: Path, is_header: IsHeader) -> Rows | None:
@@ -98,21 +109,25 @@ def _parquet_cell(value: Any) -> Any:
     return "" if value is None else value
 
 
-def _cells(sheet: Any, path: Path) -> list[list[str]]:
-    sheet.reset_dimensions()  # some programs state a wrong size, which would hide rows
+def _cells(values: Any, formulas: Any, path: Path) -> list[list[str]]:
+    """The library gives a sheet's values or its formulas, and never both."""
+    for sheet in (values, formulas):
+        sheet.reset_dimensions()  # some programs state a wrong size, which would hide rows
     rows, count = [], 0
-    for row in sheet.iter_rows(values_only=True):
+    for row, as_typed in zip(values.iter_rows(), formulas.iter_rows(values_only=True), strict=True):
         _check_size(path, cells=(count := count + max(len(row), MIN_ROW_COST)))
-        rows.append(list(map(_cell_text, row)))
+        rows.append(list(map(_cell_text, row, as_typed)))
     return rows
 
 
-def _cell_text(value: Any) -> str:
+def _cell_text(cell: Any, as_typed: Any) -> str:
+    if (value := cell.value) is None:
+        return UNCALCULATED if as_typed and cell.data_type == "n" else ""  # a saved "" has the type of text
     if isinstance(value, timedelta):
         value = value.total_seconds()
     if isinstance(value, float):
         return f"{value:.15G}"  # as a spreadsheet shows it: 7 and not 7.0, and 1E+20 where digits are lost
-    return "" if value is None else str(value)
+    return _ESCAPED_SPACE.sub(" ", str(value))
 
 
 def _check_size(path: Path, unpacked_bytes: int = 0, cells: int = 0) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 ID_FIELDS = ("videoid", "imageid", "clipid")
 PATH_FIELDS = ("path", "videopath", "filepath", "file", "filename", "video", "clip")
 # Beside a path, these are often the row's number rather than the video's id.
-LAST_RESORT_ID_FIELDS = ("id", "name", "videofilename", "videoname", "vid")
+LAST_RESORT_ID_FIELDS = ("id", "name", "videofilename", "videoname", "vid", "vidname")
 PREDICTION_FIELDS = (
     "prediction",
     "pred",
@@ -23,6 +23,7 @@ CAPTION_GROUPS = (
     ("caption", "captions"),
     ("sentence", "sentences", "description", "translation", "text"),
     PREDICTION_FIELDS,
+    ("cap", "caps", "desc", "descs", "descriptions", "rawtext"),
 )
 GLOSS_FIELDS = ("gloss", "glosses", "orth")
 # Unlike `split`, these may also hold something else, such as a topic.
@@ -56,8 +57,8 @@ class Columns:
         self.captions = self._caption_columns(caption_field)
         texts = self.among(name for group in CAPTION_GROUPS for name in group)
         self.unread_texts = [key for key in texts if not any(key in kind for kind in self.captions)]
-        has_video = self.ids or self.paths or self.last_resort_ids
-        self.are_enough = bool(has_video and (self.captions or self.glosses))
+        self.has_video = bool(self.ids or self.paths or self.last_resort_ids)
+        self.are_enough = self.has_video and bool(self.captions or self.glosses)
 
     def among(self, names: Iterable[str]) -> list[Any]:
         return [self.keys[name] for name in names if name in self.keys]

@@ -1,12 +1,13 @@
 """The layouts in which the captioning and sign language data sets are published."""
 
 from collections.abc import Iterable
+from statistics import mode
 
 from lfan.data.formats.base import CaptionFormat, TableFormat
 from lfan.data.formats.file import CaptionFile
 from lfan.data.formats.rows import Record, Row, numbered
+from lfan.data.formats.times import pairs_in
 from lfan.io.pickles import read_plain_pickle
-from lfan.runtime.errors import LfanError
 
 
 class MsrVtt(CaptionFormat):
@@ -59,15 +60,35 @@ class WebVid(TableFormat):
         yield {"caption": row.pop("name"), **row}
 
 
-class ActivityNet(TableFormat):
-    columns = ("timestamps", "sentences")
+class DiDeMo(TableFormat):
+    """Each annotator gives the first and last of a moment's chunks. The commonest answer is taken."""
+
+    columns, chunk_seconds = ("times", "num_segments"), 5
 
     def convert(self, row: Row) -> Iterable[Row]:
-        times, sentences = row.pop("timestamps"), row.pop("sentences")
-        if not (isinstance(times, list) and isinstance(sentences, list) and len(times) == len(sentences)):
-            raise LfanError("`timestamps` and `sentences` must be lists of the same length.")
-        for (start, end), sentence in zip(times, sentences, strict=True):
-            yield {**row, "start": start, "end": end, "sentence": sentence}
+        first, last = map(int, mode(pairs_in(row.pop("times"))))
+        yield {**row, "start": self.chunk_seconds * first, "end": self.chunk_seconds * (last + 1)}
+
+
+class Tvc(TableFormat):
+    """TVR too."""
+
+    columns = ("vid_name", "ts")
+
+    def convert(self, row: Row) -> Iterable[Row]:
+        row.pop("clip_id", None)  # which numbers the spans, and names no file
+        yield row
+
+
+class OpenSoraPlan(TableFormat):
+    """`cut` counts frames. A file that has none is an ordinary table."""
+
+    columns = ("cap", "cut", "fps")
+
+    def convert(self, row: Row) -> Iterable[Row]:
+        for frames in pairs_in(row.pop("cut", None)):
+            row["start"], row["end"] = (float(frame) / float(row["fps"]) for frame in frames)
+        yield row
 
 
 class YouCook2(TableFormat):

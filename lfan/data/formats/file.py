@@ -8,6 +8,7 @@ from typing import Any
 
 from lfan.data.formats import binary_tables
 from lfan.data.formats.columns import CaptionField, Columns, column_name
+from lfan.data.formats.nesting import unnested
 from lfan.data.formats.rows import Record, Row, RowReader, Rows, faults_at, numbered
 from lfan.data.formats.tables import IsHeader, read_table
 from lfan.io.files import numbered_lines, parse_json, read_json, read_text
@@ -73,7 +74,8 @@ class CaptionFile:
         with faults_at(self.path, lambda: place):
             for place, row in rows:  # noqa: B007, since a fault's message reads it
                 for each in convert(row) if convert else [row]:
-                    reader.read(each)
+                    for flat in unnested(each, self.caption_field):
+                        reader.read(flat)
         return reader.finish()
 
     @cached_property

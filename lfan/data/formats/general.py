@@ -1,11 +1,12 @@
 """A user's own captions, in any table or JSON that has the usual column names."""
 
 import posixpath
+from collections.abc import Iterable
 from dataclasses import replace
 
 from lfan.data.formats.base import CaptionFormat
 from lfan.data.formats.file import BINARY_SUFFIXES, CaptionFile
-from lfan.data.formats.rows import Record
+from lfan.data.formats.rows import Record, Row
 from lfan.runtime.errors import LfanError
 
 
@@ -27,6 +28,30 @@ class Table(CaptionFormat):
             f"({column}). Add one, or name the caption's column with --caption-field or data.caption_field. "
             "Files of `id caption` lines need none, and must end in .txt."
         )
+
+
+class Chat(CaptionFormat):
+    """LLaVA's `conversations`, or `messages` with roles. Each answer is a caption."""
+
+    def owns(self, file: CaptionFile) -> bool:
+        has_turns = file.table(lambda names: "conversations" in names or "messages" in names)
+        return has_turns is not None and file.table() is None
+
+    def read(self, file: CaptionFile) -> list[Record]:
+        file.notes.add("The answers are read as captions, whatever was asked.")
+        return file.records(file.table(lambda names: True) or [], self._rows)
+
+    def _rows(self, row: Row) -> Iterable[Row]:
+        videos, answers = list(row.get("videos") or []), []
+        for turn in row.pop("conversations" if "conversations" in row else "messages"):
+            said = turn["value"] if "value" in turn else turn["content"]
+            parts = [{"text": said}] if isinstance(said, str) else said
+            videos += [part["video"] for part in parts if part.get("video")]
+            if turn.get("from", turn.get("role")) in ("gpt", "assistant", "model"):
+                answers.append(" ".join(part.get("text") or "" for part in parts))
+        if len(videos) > 1:
+            raise LfanError("the chat is about several videos. Keep only those that are about one.")
+        yield {"video": videos[0] if videos else None, **row, "caption": answers}
 
 
 class VideoFolder(Table):

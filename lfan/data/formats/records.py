@@ -11,6 +11,7 @@ from lfan.data.formats.base import CaptionFormat
 from lfan.data.formats.columns import CaptionField
 from lfan.data.formats.file import CaptionFile
 from lfan.data.formats.rows import Record, faults_at, known_split, split_name
+from lfan.data.ids import without_ending
 from lfan.runtime.errors import LfanError, some_of
 
 __all__ = ["Record", "as_prediction_list", "caption_files", "read_annotations", "read_records", "split_name"]
@@ -50,26 +51,37 @@ def read_annotations(
     formats = _formats(format)
     if not path.is_dir():
         return read_file(CaptionFile(path, encoding, caption_field), formats)
-    if not (paths := caption_files(path, format)):
-        raise LfanError(f"{path} is a folder with no captions that lfan knows. Name a file of captions.")
-    if twice := [str(name) for name, n in Counter(it.with_suffix("") for it in paths).items() if n > 1]:
-        raise LfanError(f"{path} has the same captions in two formats: {some_of(twice)}. Keep one of each.")
-    parts = [read_file(CaptionFile(each, encoding, caption_field), formats) for each in paths]
+    if not (found := caption_files(path, format)):
+        raise LfanError(
+            f"{path} is a folder with no captions that lfan knows. Name a file of captions. For a folder of "
+            "NAME.txt files that lie apart from their videos, set data.format=sidecars."
+        )
+    name, *others = found
+    paths = formats[name].choose(found[name], caption_field)
+    stems = Counter(without_ending(str(each.with_suffix(""))) for each in paths)
+    if twice := [stem for stem, count in stems.items() if count > 1]:
+        raise LfanError(
+            f"{path} has captions in two formats or files for {some_of(twice)}. Keep one of each."
+        )
+    parts = [read_file(CaptionFile(each, encoding, caption_field), {name: formats[name]}) for each in paths]
     records = []
     for each, part in zip(paths, parts, strict=True):
         # A file below a folder such as `train` is in that split, unless its rows say otherwise.
         split = next(filter(None, map(known_split, each.relative_to(path).parts)), None)
         records += [replace(record, split=record.split or split) for record in part.records]
-    notes = dict.fromkeys(note for part in parts for note in part.notes)
-    return Annotations(records, parts[0].format, list(notes), [it for part in parts for it in part.doubts])
+    notes = list(dict.fromkeys(note for part in parts for note in part.notes))
+    if unread := len(found[name]) - len(paths):
+        notes.append(f"{unread} files are passed over, as not of {caption_field!r}.")
+    notes += [f"The folder's {other} are passed over. data.format={other} reads them." for other in others]
+    return Annotations(records, name, notes, [it for part in parts for it in part.doubts])
 
 
-def caption_files(folder: Path, format: str | None = None) -> list[Path]:
-    """The files that a folder stands for: those of one format, which must be `in_folders` or be named."""
+def caption_files(folder: Path, format: str | None = None) -> dict[str, list[Path]]:
+    """The files that a folder may stand for, by format. The first format is the one that is read."""
     below = sorted(path for path in folder.rglob("*") if not path.name.startswith(".") and path.is_file())
-    candidates = (each for each in _formats(format).values() if each.in_folders or format)
-    owned = ([path for path in below if each.owns(CaptionFile(path))] for each in candidates)
-    return next(filter(None, owned), [])
+    return {
+        name: paths for name, each in _formats(format).items() if (paths := each.find(below, bool(format)))
+    }
 
 
 def require_whole(records: Sequence[Record]) -> None:

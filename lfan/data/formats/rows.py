@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from lfan.data.formats.columns import CaptionField, Columns, column_name
-from lfan.data.formats.times import SpanReader
+from lfan.data.formats.times import SpanReader, is_named_after
 from lfan.data.ids import Interval, file_path, without_ending
 from lfan.runtime.errors import LfanError, some_of
 
@@ -26,10 +26,10 @@ _SPLIT_NAMES = {
 
 # A JSON escape can give a lone surrogate, which could not be written to any UTF-8 file later.
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_CELL_ERROR = re.compile(r"#[A-Z/0]{3,}[!?]|#N/?[AVD]|Err:5[0-9]{2}")  # in the spreadsheet's language
 # What a spreadsheet leaves of an id that it took for a formula, a long number or a date.
 _DESTROYED_ID = re.compile(
-    r"#(NAME\?|REF!|VALUE!|DIV/0!|NUM!|N/A|ERROR!)|Err:5[0-9]{2}|[0-9]([.,][0-9]+)?E\+[0-9]{2,3}"
-    r"|[0-9]{4}-[0-9]{2}-[0-9]{2} 00:00:00"
+    _CELL_ERROR.pattern + r"|[0-9]([.,][0-9]+)?E\+[0-9]{2,3}|[0-9]{4}-[0-9]{2}-[0-9]{2} 00:00:00"
 )
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
 _LIST_OF_QUOTED = re.compile(rf"\[\s*+(?:(?:{_QUOTED.pattern})\s*+,?\s*+)*+\]")
@@ -51,6 +51,7 @@ class Record:
     named_by_file: bool = False  # the row has no id for its video, so `video_id` is the file's stem
     source: str = field(default="", compare=False)  # the annotation file
     lacks_words: bool = False  # the file keeps token ids, and has replaced rare words
+    lone_span: Interval | None = None  # see `Clip`
 
     def __post_init__(self) -> None:
         check_length(self.caption, self.video_id)
@@ -129,24 +130,38 @@ class RowReader:
         if _SURROGATE.search("".join([video_id, path, *captions, *glosses])):
             raise LfanError("an escape such as \\ud83d is half of a character. Remove or complete it.")
         split = self._split(row, columns)
-        # In a file of glosses alone, start and end count frames.
-        interval = spans.read(row, path or video_id) if self.timed and columns.captions else None
-        if interval:
+        captions = captions or [""]  # a video with an empty list is reported like one with an empty caption
+        intervals: Sequence[Interval | None] = [None] * len(captions)
+        if self.timed and columns.captions:  # in a file of glosses alone, start and end count frames
+            intervals = spans.read(row, path or video_id, len(captions))
+        if any(intervals):
             self.clip_ids |= [column_name(key) for key in columns.ids] == ["clipid"]
-            self.cut_mark = self.cut_mark or spans.cut_mark(video_id, path, interval)
+            self.cut_mark = self.cut_mark or spans.cut_mark(video_id, path)
         by_file = bool(stem and not own_id)
-        # A video with an empty list is reported like one with an empty caption.
-        for caption in captions or [""]:
+        for caption, interval in zip(captions, intervals, strict=True):
+            if _CELL_ERROR.fullmatch(caption):
+                self.notes.add(
+                    f"Captions that are the spreadsheet error {caption} count as empty. Mend them."
+                )
+                caption = ""
             self.records.append(Record(video_id, caption, split, path or None, glosses, interval, by_file))
 
     def finish(self) -> list[Record]:
         spans = {(it.path or it.video_id, it.interval) for it in self.records if it.interval}
-        if self.cut_mark and len(spans) == len({file for file, _ in spans}):
-            self.notes.add(
-                f"The times are ignored: each file has one span and {self.cut_mark}, so the files seem to be "
-                "cut already. To have the spans cut out, keep only the video, start, end and caption."
-            )
-            return [replace(record, interval=None) for record in self.records]
+        if spans and len(spans) == len({file for file, _ in spans}):
+            if all(is_named_after(*span) for span in spans):
+                self.notes.add(
+                    "The times are ignored: the files are named after them, so they are cut already."
+                )
+                return [replace(record, interval=None) for record in self.records]
+            for record in self.records:
+                record.lone_span = record.interval
+            if self.cut_mark:
+                self.notes.add(
+                    f"Each file has one span and {self.cut_mark}, so it may be cut already. Its length will "
+                    "decide: from a longer video, the span is cut out."
+                )
+                return [replace(record, interval=None) for record in self.records]
         for record in self.records if self.clip_ids else ():
             if record.interval and record.path:
                 record.video_id, record.named_by_file = record.path.rpartition("/")[2], True
@@ -165,7 +180,7 @@ class RowReader:
         if not columns.captions:
             if glosses and not self.chosen_field:  # an isolated sign has a gloss and nothing else
                 return [" ".join(glosses)]
-            raise self._no_caption()
+            raise self._no_caption(row)
         kinds = columns.captions
         if len(kinds) > 1:
             kinds = [kind for kind in kinds if any(row[key] for key in kind)] or kinds[:1]
@@ -175,23 +190,23 @@ class RowReader:
                     "--caption-field, or data.caption_field in an experiment. In predictions, keep only one."
                 )
         if len(keys := kinds[0]) == 1:
-            return self._texts(row[keys[0]])
-        return [caption for key in keys if row[key] for caption in self._texts(row[key])]
+            return self._texts(row, keys[0])
+        return [caption for key in keys if row[key] for caption in self._texts(row, key)]
 
-    def _texts(self, value: Any) -> list[str]:
-        if isinstance(value, str):
+    def _texts(self, row: Row, key: Any) -> list[str]:
+        if isinstance(value := row[key], str):
             if "[" not in value or not _LIST_OF_QUOTED.fullmatch(value.strip()):
                 return [value]
             self.notes.add("Cells that spell out a list, as pandas writes one, are read as several captions.")
             return [_unquoted(quoted) for quoted in _QUOTED.findall(value)]
         if isinstance(value, list) and all(isinstance(caption, str) for caption in value):
             return value
-        raise self._no_caption()
+        raise self._no_caption(row)
 
-    def _no_caption(self) -> LfanError:
+    def _no_caption(self, row: Row) -> LfanError:
         return LfanError(
             f"the {self.chosen_field or 'caption'} is missing or is not text. Name its field with "
-            "--caption-field or data.caption_field."
+            f"--caption-field or data.caption_field. The fields are {some_of(row, 10):.300}."
         )
 
     def _split(self, row: Row, columns: Columns) -> str | None:

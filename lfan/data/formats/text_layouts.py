@@ -1,13 +1,14 @@
-"""Captions in lines of text with no header."""
+"""Captions in text files with no header."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import ClassVar
 
 from lfan.data.formats.base import CaptionFormat
 from lfan.data.formats.file import CaptionFile
 from lfan.data.formats.rows import Record, Row, Rows, check_length, faults_at
+from lfan.data.ids import nfc, without_ending
 from lfan.io.files import numbered_lines, read_text, split_lines
 from lfan.runtime.errors import LfanError
 
@@ -16,6 +17,26 @@ _COMMENT = re.compile(r"#+( |\s*$)")
 _CELL_MARKS = re.compile(r'[,;"]|\|[^|]*+\|')
 # `sample: 12`, or a first word that holds a digit or is followed by a tab
 _LABEL = re.compile(r"\s*+(?:(?P<name>[^\s:=]++[:=]) ?\S+|[^\s0-9]*+[0-9]\S*+(?=\s+\S)|\S++(?=\t\S))")
+
+
+class Sidecars(CaptionFormat):
+    """`kettle.txt` is the one caption of `kettle.mp4`. A lone file needs this format to be named."""
+
+    def owns(self, file: CaptionFile) -> bool:
+        return False
+
+    def find(self, below: Sequence[Path], is_named: bool) -> list[Path]:
+        videos = {nfc(stem) for path in map(str, below) if (stem := without_ending(path)) != path}
+        texts = (path for path in below if path.suffix.lower() == ".txt")
+        return [
+            path for path in texts if is_named or nfc(without_ending(str(path.with_suffix("")))) in videos
+        ]
+
+    def read(self, file: CaptionFile) -> Iterable[Record]:
+        if file.suffix != ".txt":
+            raise LfanError(f"{file.path} is no sidecar, since it does not end in .txt. Check `format`.")
+        video = file.path.absolute().with_suffix("").as_posix()
+        return file.records([("its text", {"path": video, "caption": file.text})])
 
 
 class IdLines(CaptionFormat):
@@ -31,7 +52,8 @@ class IdLines(CaptionFormat):
             raise LfanError(f"its lines begin with labels such as {records[0].video_id!r}. Put ids there.")
         if 2 * sum(record.video_id.isalpha() for record in records) > len(records):
             file.doubts.append(
-                f"The ids look like words. If these are {len(records)} bare captions, score with --lines."
+                f"The ids look like words. If these are {len(records)} bare captions, score with --lines. "
+                "If the file is one video's caption, name the folder that holds both."
             )
         elif all(" " not in record.caption and record.caption[-1:].isdigit() for record in records):
             file.doubts.append("The captions look like ids. If so, use the file as an id map.")

@@ -1,4 +1,4 @@
-"""The span that a row gives, in seconds."""
+"""The spans that a row gives, in seconds."""
 
 import re
 import unicodedata
@@ -8,7 +8,7 @@ from lfan.data.formats.columns import Columns, column_name
 from lfan.data.ids import Interval
 from lfan.runtime.errors import LfanError, some_of
 
-PAIR_FIELDS = ("segment", "timestamp", "timestamps", "span", "interval")
+PAIR_FIELDS = ("segment", "timestamp", "timestamps", "span", "interval", "segments", "spans", "times", "ts")
 # With one of these, a row's times usually say where a clip was cut from its source.
 CUT_CLIP_FIELDS = ("clipid", "clip", "url", "videourl", "youtubeid", "ytid")
 MAX_SECONDS = 1e7  # about four months; a larger number is a date or is not in seconds
@@ -18,6 +18,7 @@ _TIME_FIELD = re.compile(
     r"(?:time|timestamp|frame)?[(\[]?(?:s|secs?|seconds|(?P<milliseconds>ms|milliseconds))?[)\]]?"
 )
 _DECIMAL_MARK = re.compile(r"(?<!:[0-9]{2})(?:,[0-9]+|\.[0-9]{3})$")
+_INNERMOST_LIST = re.compile(r"[\[(]([^\[\]()]*+)[\])]")
 _DATE = re.compile(r"\s*[0-9]{1,4}([-/])[0-9]{1,2}\1[0-9]{1,4}")
 _CLOCK = re.compile(r"(?:([0-9]{1,4}):)?([0-9]{1,4}):([0-5]?[0-9](?:[.,][0-9]+)?)")
 # A comma before exactly three digits may separate thousands, so it is not taken for a decimal comma.
@@ -36,7 +37,8 @@ class SpanReader:
         self._unit = 0.001 if any(time["milliseconds"] for time in kinds) else 1.0
         self._is_duration = any(time["duration"] for time in kinds)
 
-    def read(self, row: dict[Any, Any], video: str) -> Interval | None:
+    def read(self, row: dict[Any, Any], video: str, captions: int) -> list[Interval | None]:
+        """A span for each of the row's captions. They share one, unless the row has a list of spans."""
         if self.times:
             times = [str(row[key]) for key in self.times]
             self._marked |= {found[0][0]: time for time in times if (found := _DECIMAL_MARK.search(time))}
@@ -45,24 +47,53 @@ class SpanReader:
                     f"the times {some_of(self._marked.values())} have different decimal marks. Use one, and "
                     "leave thousands unmarked."
                 )
-            return _interval(row[self.times[0]], row[self.times[1]], self._unit, self._is_duration)
+            start, end = (row[key] for key in self.times)
+            return [_interval(start, end, self._unit, self._is_duration)] * captions
         for key in self.pairs:
-            if isinstance(pair := row[key], str) and pair.startswith(("[", "(")):
-                pair = pair.strip("[]()").replace(",", " ").split()
-            if isinstance(pair, list | tuple) and len(pair) == 2:  # anything else, such as a date, is no span
-                return _interval(*pair)
+            spans = [_interval(*pair) for pair in pairs_in(row[key])]
+            if len(spans) == 1 and _is_one_pair(row[key]):
+                return spans * captions
+            if spans and len(spans) != captions:
+                raise LfanError(
+                    f"{key!r} has {len(spans)} spans for {captions} captions. Give lists of the same length."
+                )
+            if spans:
+                return spans
         if self.frames and self._frames_of.setdefault(video, at := [row[key] for key in self.frames]) != at:
             raise LfanError(f"{video!r} has several spans, in frames. Give `start` and `end` in seconds.")
-        return None
+        return [None] * captions
 
-    def cut_mark(self, video_id: str, path: str, interval: Interval) -> str:
+    def cut_mark(self, video_id: str, path: str) -> str:
         """Any sign that the row's file is cut already."""
         if self.cut_marks:
             return f"a {self.cut_marks[0]!r}"
-        if path and not f"/{path}".endswith(f"/{video_id}"):
-            return "a name other than its id"
-        in_name = re.search(r"[_-]0*{}[_-]0*{}$".format(*map(int, interval)), video_id)
-        return "those times in its name" if in_name else ""
+        return "a name other than its id" if path and not f"/{path}".endswith(f"/{video_id}") else ""
+
+
+def pairs_in(cell: Any) -> list[tuple[Any, Any]]:
+    """The starts and ends in a pair or a list of pairs, which a cell of text may spell out."""
+    if isinstance(cell, str) and cell.lstrip().startswith(("[", "(")):
+        cell = [re.findall(r"""[^\s,'"]+""", pair) for pair in _INNERMOST_LIST.findall(cell)]
+    if not isinstance(cell, list | tuple):  # such as a date
+        return []
+    pairs = cell if all(isinstance(pair, list | tuple) for pair in cell) else [cell]
+    has_spans = any(len(pair) == 2 and not isinstance(pair[0], dict) for pair in pairs)
+    return [(start, end) for start, end in pairs] if has_spans else []
+
+
+def _is_one_pair(cell: Any) -> bool:
+    """And not a list of one pair."""
+    return len(re.findall(r"[\[(]", str(cell))) == 1
+
+
+def is_named_after(name: str, interval: Interval) -> bool:
+    """Whether a file's name ends in these times, as `talk_000179_000189` and `talk-0:02:59-0:03:09` do."""
+    _, *times = re.split("[_-]", name.replace("%", ":"))[-3:]
+    try:
+        named = [_seconds(time, 1.0) or 0 for time in times]
+    except LfanError:
+        return False
+    return [*map(int, named)] == [*map(int, interval)]
 
 
 def _start_and_end(columns: Columns, in_frames: bool) -> list[Any]:
