@@ -13,7 +13,7 @@ from lfan.config.plain_yaml import dump_yaml
 
 def inspect(
     path: Annotated[
-        Path, Argument(help="A video, a folder of videos, an annotation file, a store or a run.")
+        Path, Argument(help="A video or picture, a folder of videos, captions, a store or a run.")
     ],
     caption_field: Annotated[str | None, Option(help="The field that holds the captions.")] = None,
     encoding: Encoding = "utf-8",

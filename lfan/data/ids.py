@@ -13,8 +13,10 @@ from lfan.io.files import read_text
 from lfan.io.pickles import PICKLE_SUFFIXES, read_plain_pickle
 from lfan.runtime.errors import LfanError, some_of
 from lfan.video.discovery import VIDEO_SUFFIXES
+from lfan.video.picture_files import ANIMATION_SUFFIXES
 
 MAX_IDS_IN_RANGE = 1_000_000
+_ENDINGS = VIDEO_SUFFIXES | ANIMATION_SUFFIXES
 _RANGE = re.compile(r"(.*?)([0-9]{1,18})\.\.\1([0-9]{1,18})")
 _SPAN = re.compile(r"([0-9]{1,9}(?:\.[0-9]+)?)-([0-9]{1,9}(?:\.[0-9]+)?)")
 
@@ -24,7 +26,7 @@ Interval = tuple[float, float]  # a start and an end, in seconds
 def without_ending(video_id: str) -> str:
     """`clip.mp4` and `clip` are one id; `take.2` keeps its dot."""
     stem, dot, ending = video_id.rpartition(".")
-    return stem if stem and dot + ending.lower() in VIDEO_SUFFIXES else video_id
+    return stem if stem and dot + ending.lower() in _ENDINGS else video_id
 
 
 def nfc(name: str) -> str:

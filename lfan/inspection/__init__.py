@@ -14,6 +14,7 @@ from lfan.inspection.outputs import describe_model, describe_run, describe_sweep
 from lfan.io.pickles import PICKLE_SUFFIXES
 from lfan.runtime.errors import LfanError
 from lfan.runtime.progress import track
+from lfan.video.container import media_type
 from lfan.video.discovery import VIDEO_SUFFIXES, find_videos
 from lfan.video.frame_folder import open_video
 
@@ -42,9 +43,12 @@ def inspect(path: str | Path, *, encoding: str = "utf-8", caption_field: str | N
 
 def _file(path: Path, encoding: str, caption_field: str | None) -> Report:
     suffix = path.suffix.lower()
-    if suffix in VIDEO_SUFFIXES:
-        video = open_video(path)
-        return {"kind": "video", **asdict(video.info()), "problems": list(video.warnings)}
+    if suffix in VIDEO_SUFFIXES or media_type(path).startswith("image/"):
+        video = open_video(path, or_still=True)
+        info = video.info()
+        if video.is_still:
+            return {"kind": "picture", "width": info.width, "height": info.height, "problems": []}
+        return {"kind": "video", **asdict(info), "problems": list(video.warnings)}
     if suffix in (".h5", ".hdf5"):
         return describe_hdf5(path)
     if suffix in ARRAY_SUFFIXES:

@@ -5,10 +5,11 @@ import mimetypes
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import av
 from av.container import InputContainer
+from av.video.codeccontext import VideoCodecContext
 from av.video.stream import VideoStream
 
 from lfan.runtime.errors import LfanError
@@ -17,9 +18,12 @@ MAX_FRAME_PIXELS = 8192 * 8192
 MAX_ASPECT = 32  # extractors scale the short side up, which would make a very thin frame enormous
 # FFmpeg picks a demuxer by content, and some (playlists, concat lists, picture patterns) open whatever
 # files and URLs the content names. These read one file only.
-CONTAINERS = "asf,avi,dv,flv,gif,ivf,matroska,mov,mpeg,mpegts,mxf,nut,ogg,rm,yuv4mpegpipe"
+CONTAINERS = (
+    "asf,avi,dv,flv,gif,ivf,jpeg_pipe,matroska,mjpeg,mov,mpeg,mpegts,mpjpeg,mxf,nut,ogg,rm,yuv4mpegpipe"
+)
 # Decoders count their padding too, so this lies a little above the limit that messages name.
 _DECODER_LIMITS = {"max_pixels": str(MAX_FRAME_PIXELS * 9 // 8)}
+_ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
 
 _PYAV = int(av.__version__.split(".")[0])
 _OPENING: dict[str, Any] = {"container_options": {"format_whitelist": CONTAINERS}}
@@ -64,14 +68,30 @@ def open_track(path: Path, content: IO[bytes] | None = None) -> Iterator[tuple[I
         raise VideoError(path, _reason(path, error)) from error
 
 
+def decoder_of(track: VideoStream) -> VideoCodecContext:
+    """WebM keeps transparency beside the picture, where FFmpeg's own decoders don't look."""
+    usual = track.codec_context
+    has_alpha = any(key.lower() == "alpha_mode" and value == "1" for key, value in track.metadata.items())
+    if not has_alpha or _ALPHA_DECODERS.get(usual.name) not in av.codecs_available:
+        return usual
+    decoder = cast(VideoCodecContext, av.CodecContext.create(_ALPHA_DECODERS[usual.name], "r"))
+    decoder.options = dict(_DECODER_LIMITS)
+    decoder.color_primaries, decoder.color_trc = usual.color_primaries, usual.color_trc
+    return decoder
+
+
+def media_type(path: Path) -> str:
+    """By its ending, as in `image/png`, or empty."""
+    return mimetypes.guess_type(f"file{path.suffix}", strict=False)[0] or ""
+
+
 def _reason(path: Path, error: av.FFmpegError) -> str:
-    cause = error.strerror
+    cause, kind = error.strerror, media_type(path)
+    if kind.startswith("image/") and kind != "image/gif":
+        return "it is a picture that is damaged or of an unsupported format. Save it as JPEG or PNG."
     if error.errno == errno.EINVAL:  # all that FFmpeg says when CONTAINERS or a limit stops it
-        kind = mimetypes.guess_type(f"file{path.suffix}")[0] or ""
         if "mpegurl" in kind.lower():
             return "it is a playlist, not a video. Name the files that it lists."
-        if kind.startswith("image/") and kind != "image/gif":
-            return "it is a picture, not a video. Name a video file, or a folder of numbered frames."
         if kind.startswith("audio/"):
             return "it is a sound file, and has no picture to describe. Name a video file."
         cause = f"its format is unsupported, or it has over {MAX_FRAME_PIXELS:,} pixels a frame"

@@ -12,7 +12,8 @@ from pathlib import Path
 from PIL import ExifTags, Image
 
 from lfan.video.container import VideoError
-from lfan.video.pictures import PICTURE_FORMATS, Pictures, read_picture
+from lfan.video.picture_files import open_file
+from lfan.video.pictures import PICTURE_FORMATS, Pictures, open_picture, upright_rgb
 from lfan.video.reader import Video
 
 PICTURE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".webp"})
@@ -32,13 +33,21 @@ def numbered_pictures(folder: Path) -> list[Path]:
     return [file for _, file in sorted(numbered)]
 
 
+def name_pattern(name: str) -> str:
+    return re.sub(r"\d+", "0", name)
+
+
+def at_the_ends(pictures: Sequence[Path]) -> list[Path]:
+    return [*dict.fromkeys([*pictures[:PICTURES_CHECKED], *pictures[-PICTURES_CHECKED:]])]
+
+
 def why_not_frames(pictures: Sequence[Path]) -> str | None:
     """What shows that these are plainly not one video's frames, judged by names and a few headers."""
-    patterns = Counter(re.sub(r"\d+", "0", picture.stem) for picture in pictures)
+    patterns = Counter(name_pattern(picture.stem) for picture in pictures)
     if max(patterns.values()) <= len(pictures) / 2:
         return "their names follow no one pattern"
     sizes, taken = [], []
-    for file in dict.fromkeys([*pictures[:PICTURES_CHECKED], *pictures[-PICTURES_CHECKED:]]):
+    for file in at_the_ends(pictures):
         # A damaged picture is reported when the video is read.
         with suppress(Exception), Image.open(file, formats=PICTURE_FORMATS) as picture:
             sizes.append(picture.size)
@@ -64,11 +73,19 @@ class FrameFolder(Pictures):
             self._warn(f"its pictures are read as one video's frames, although {reason}.")
 
     def _read(self, index: int) -> Image.Image:
-        return read_picture(self.path, self.pictures[index], self.pictures[index].name)
+        with open_picture(self.path, self.pictures[index], self.pictures[index].name) as picture:
+            return upright_rgb(self.path, picture)
 
 
-def open_video(path: Path) -> Video:
+def open_video(path: Path, *, or_still: bool = False) -> Video:
     try:
-        return FrameFolder(path) if path.is_dir() else Video(path)
+        if path.is_dir():
+            return FrameFolder(path)
+        video = open_file(path)
     except OSError as error:
         raise VideoError(path, f"{error.strerror}.") from error
+    if video.is_still and not or_still:
+        raise VideoError(
+            path, "it is a picture, not a video. Name a video file, or a folder of numbered frames."
+        )
+    return video

@@ -1,9 +1,7 @@
 """Whatever a program may hold of a video, opened as a `Video`."""
 
 import math
-import mimetypes
 import os
-import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -18,13 +16,12 @@ from PIL.Image import Image
 from lfan.runtime.errors import LfanError
 from lfan.video.excerpts import Excerpt
 from lfan.video.frame_folder import open_video
-from lfan.video.pictures import Pictures, read_picture
+from lfan.video.picture_files import open_file
+from lfan.video.pictures import Pictures
 from lfan.video.reader import Video, VideoError
 
 Frames: TypeAlias = np.ndarray | Sequence[np.ndarray | Image]
 VideoInput: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | Image | Frames
-
-_PICTURE_START = re.compile(rb"\xff\xd8\xff|\x89PNG|BM|RIFF....WEBP", re.DOTALL)
 
 
 def require_range(start: float | None, end: float | None) -> None:
@@ -39,8 +36,7 @@ def open_input(source: VideoInput, start: float | None = None, end: float | None
     with ExitStack() as temporary:
         video = _open(source, temporary)
         first, last = video.start, video.start + video.duration
-        is_still = isinstance(video, Pictures) and len(video.pictures) == 1
-        if is_still or (start is None and end is None):
+        if video.is_still or (start is None and end is None):
             yield video
         elif (since := max(first, start or 0)) < (until := min(last, end or last)):
             yield Excerpt(video, since, until)
@@ -52,7 +48,7 @@ def open_input(source: VideoInput, start: float | None = None, end: float | None
 
 def _open(source: Any, temporary: ExitStack) -> Video:
     if isinstance(source, str | os.PathLike):
-        return _open_path(Path(source))
+        return open_video(Path(source), or_still=True)
     if isinstance(source, bytes | bytearray | memoryview):
         return _open_file(Path("<bytes>"), BytesIO(source), temporary)
     if isinstance(source, Image):
@@ -72,18 +68,6 @@ def _open(source: Any, temporary: ExitStack) -> Video:
     return Pictures(Path("<frames>"), source)
 
 
-def _open_path(path: Path) -> Video:
-    try:
-        if not path.is_file():
-            return open_video(path)
-        with path.open("rb") as file:
-            kind = mimetypes.guess_type(f"file{path.suffix}")[0] or ""
-            is_picture = _is_picture(file) or (kind.startswith("image/") and kind != "image/gif")
-    except OSError as error:
-        raise VideoError(path, f"{error.strerror}.") from error
-    return Pictures(path, [read_picture(path, path)]) if is_picture else open_video(path)
-
-
 def _open_file(name: Path, file: IO[bytes], temporary: ExitStack) -> Video:
     try:
         if not isinstance(file.read(0), bytes):
@@ -91,12 +75,6 @@ def _open_file(name: Path, file: IO[bytes], temporary: ExitStack) -> Video:
         if not (hasattr(file, "seekable") and file.seekable()):  # a video is read more than once
             stream, file = file, temporary.enter_context(TemporaryFile())  # noqa: SIM115
             shutil.copyfileobj(stream, file)
-        is_picture = _is_picture(file)
+        return open_file(name, file)
     except (OSError, ValueError) as error:
         raise VideoError(name, f"it cannot be read ({error}).") from error
-    return Pictures(name, [read_picture(name, file)]) if is_picture else Video(name, file)
-
-
-def _is_picture(file: IO[bytes]) -> bool:
-    file.seek(0)
-    return bool(_PICTURE_START.match(file.read(12)))

@@ -1,7 +1,9 @@
 """A still picture, or frames that a program holds, read like a video."""
 
 import math
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
 from typing import IO, Any
@@ -9,12 +11,16 @@ from typing import IO, Any
 import numpy as np
 from PIL import Image, ImageOps
 
+from lfan.runtime.errors import LfanError
+from lfan.runtime.extras import require_extra
+from lfan.video.colours import opaque
 from lfan.video.container import VideoError, check_frame_size
 from lfan.video.reader import TIME_SLACK, Served, Video, VideoInfo
 
 FPS = 25  # pictures carry no times
 # Pillow picks a decoder by content. Unrestricted, it would run Ghostscript on a PostScript file.
-PICTURE_FORMATS = ("BMP", "JPEG", "PNG", "WEBP")
+PICTURE_FORMATS = ("BMP", "JPEG", "PNG", "WEBP", "AVIF")
+HEIC_START = re.compile(rb"....ftyp(hei[cmsx]|mif1)", re.DOTALL)  # FFmpeg would take one tile for the picture
 
 
 class Pictures(Video):
@@ -22,6 +28,10 @@ class Pictures(Video):
 
     def __init__(self, path: Path, pictures: Sequence[Any] | np.ndarray) -> None:
         self.path, self.pictures, self.duration = path, pictures, len(pictures) / FPS
+
+    @property
+    def is_still(self) -> bool:
+        return len(self.pictures) == 1
 
     def frames_or_errors_at(self, times: Iterable[float]) -> Served:
         first = self._read(0)
@@ -41,22 +51,36 @@ class Pictures(Video):
 
     def _read(self, index: int) -> Image.Image:
         try:
-            return _upright_rgb(self.path, _as_picture(self.pictures[index]))
+            return upright_rgb(self.path, _as_picture(self.pictures[index]))
         except (OSError, TypeError, ValueError) as error:
             raise VideoError(self.path, f"frame {index} cannot be read: {error}.") from error
 
 
-def read_picture(path: Path, file: Path | IO[bytes], name: str = "the picture") -> Image.Image:
-    """`path` is the video that errors name."""
+@contextmanager
+def open_picture(
+    path: Path, file: Path | IO[bytes], name: str = "the picture", is_heic: bool = False
+) -> Iterator[Image.Image]:
+    """Errors inside the block become VideoErrors. `path` is the video that they name."""
     try:
-        with Image.open(file, formats=PICTURE_FORMATS) as picture:
-            return _upright_rgb(path, picture)
+        with _open_heic(file) if is_heic else Image.open(file, formats=PICTURE_FORMATS) as picture:
+            yield picture
     except VideoError:
         raise
+    except LfanError as error:
+        raise VideoError(path, str(error)) from error
     except Exception as error:  # each of Pillow's readers fails in its own way
         raise VideoError(
             path, f"{name} cannot be read ({error}). Replace it with a JPEG, PNG, WebP or BMP file."
         ) from error
+
+
+def _open_heic(file: Path | IO[bytes]) -> Image.Image:
+    require_extra("heic", "A HEIC picture", "pillow_heif")
+    from pillow_heif import HeifImageFile  # registering it would change Pillow for the whole program
+
+    if not isinstance(file, Path):
+        file.seek(0)
+    return HeifImageFile(file)
 
 
 def _as_picture(frame: Any) -> Image.Image:
@@ -71,11 +95,11 @@ def _as_picture(frame: Any) -> Image.Image:
     return Image.fromarray(pixels)
 
 
-def _upright_rgb(path: Path, picture: Image.Image) -> Image.Image:
+def upright_rgb(path: Path, picture: Image.Image) -> Image.Image:
     if not min(picture.size):
         raise ValueError("it has no pixels")
     check_frame_size(path, *picture.size)
     upright = ImageOps.exif_transpose(picture)
     if upright.mode.startswith("I"):  # Pillow would clip 16-bit grey to white
         upright = upright.point(lambda value: value / 257)
-    return upright.convert("RGB")
+    return opaque(upright)

@@ -16,10 +16,10 @@ from av.video.stream import VideoStream
 from PIL.Image import Image
 
 from lfan.video import timeline
-from lfan.video.container import VideoError, open_track
+from lfan.video.container import VideoError, decoder_of, open_track
 from lfan.video.damage import Damage
 from lfan.video.seeking import CannotSeek, needed_frames
-from lfan.video.upright import Upright
+from lfan.video.upright import BT601, Upright
 
 __all__ = ["TIME_SLACK", "Served", "Video", "VideoError", "VideoInfo"]
 
@@ -51,6 +51,10 @@ class Video:
         """With `content`, a seekable file, `path` only names it in messages."""
         self.path, self._content, self._timeline = path, content, timeline.scan(path, content)
         self.start, self.duration = self._timeline.start, self._timeline.duration
+
+    @property
+    def is_still(self) -> bool:
+        return False
 
     def instants(self, count: int) -> np.ndarray:
         """The middles of `count` equal segments: [count]."""
@@ -121,6 +125,8 @@ class Video:
                     if zero is None:  # the first frame's time, even if that frame was lost
                         zero = round(self._timeline.first / track.time_base) if damage.lost_times else ticks
                     time = float((ticks - zero) * track.time_base)
+                if track.codec_context.name == "vp8":  # it has no other matrix, but libvpx leaves it untagged
+                    frame.colorspace = BT601
                 if shown is not None:
                     yield shown, time, pixel_aspect
                 shown = frame
@@ -138,12 +144,12 @@ class Video:
     ) -> Iterator[av.VideoFrame]:
         """Packets that fail are noted in `damage`."""
         usual_length, first = timeline.frame_length(track), self._timeline.first
-        time = -usual_length
+        time, decoder = -usual_length, decoder_of(track)
         for packet in islice(timeline.track_packets(container, track), self._timeline.unusable_packets, None):
             stamped = timeline.seconds(packet)
             time = time + usual_length if stamped is None else stamped - first
             try:
-                frames = track.decode(packet)
+                frames = decoder.decode(packet)
             except av.FFmpegError:
                 # A track that was cut from a stream may open with packets that never could be decoded.
                 if time > -TIME_SLACK or packet.is_discard:

@@ -13,6 +13,7 @@ from av.container import InputContainer
 from av.video.frame import PictureType
 from av.video.stream import VideoStream
 
+from lfan.video.container import decoder_of
 from lfan.video.timeline import MP4, REORDERING, Timeline, frame_length, frame_ticks, track_packets
 
 # A keyframe of these resets the decoder. One of a GIF, say, may be drawn over the frame before.
@@ -34,7 +35,7 @@ def needed_frames(
 
     The caller removes times from the front of `waiting` as it serves them.
     """
-    decoder, tick = track.codec_context, track.time_base
+    decoder, tick = decoder_of(track), track.time_base
     if decoder.name not in CODECS or not tick:
         raise CannotSeek
     thins = decoder.name == "h264" and container.format.name in STAMP_EVERY_FRAME
@@ -47,7 +48,7 @@ def needed_frames(
                 # If another frame replaces it in time, it matters only where others are predicted from it.
                 decoder.skip_frame = "NONREF" if packet.pts < last_stored <= wanted else "DEFAULT"
                 last_stored = last_stored if packet.is_discard else max(last_stored, packet.pts)
-            for frame in track.decode(packet):
+            for frame in decoder.decode(packet):
                 ticks = frame_ticks(container, frame)
                 if jumped and not (_stands_alone(frame) and ticks is not None and ticks <= wanted):
                     raise CannotSeek

@@ -8,9 +8,11 @@ from av.sidedata.sidedata import SideDataContainer
 from av.video.reformatter import VideoReformatter
 from PIL import Image
 
+from lfan.video.colours import HLG, PQ, opaque, tone_map
 from lfan.video.container import VideoError, check_frame_size
 
-BT709, UNSPECIFIED, BT601 = 1, 2, 6  # colour tags, as ITU-T H.273 numbers them
+BT709, UNSPECIFIED, BT601, BT2020 = 1, 2, 6, 9  # colour tags, as ITU-T H.273 numbers them
+MATRIX_NAMES = {BT709: "BT.709", BT601: "BT.601", BT2020: "BT.2020"}
 
 
 class Upright:
@@ -37,23 +39,48 @@ class Upright:
         self.converter = VideoReformatter()
 
     def __call__(self, frame: av.VideoFrame) -> Image.Image:
+        curve = tone_map(frame.color_trc, frame.color_primaries != BT709) if _is_hdr(frame) else None
+        if frame.colorspace == UNSPECIFIED:
+            frame.colorspace = _usual_matrix(frame)
         try:
-            rgb = self.converter.reformat(frame, self.width, self.height, "rgb24")
+            image = self._converted(frame)
         except av.FFmpegError:
-            rgb = self._with_usual_colours(frame)
-        image = Image.fromarray(rgb.to_ndarray())
+            image = self._with_usual_colours(frame)
+        if curve:
+            image = image.filter(curve)
+        if image.mode == "RGBA":
+            # Recorders of 32-bit AVI leave the fourth byte at zero, and players ignore it.
+            is_unused = frame.format.name == "bgra" and not image.getbbox()
+            image = image.convert("RGB") if is_unused else opaque(image)
         for step in self.steps:
             image = image.transpose(step)
         return image
 
-    def _with_usual_colours(self, frame: av.VideoFrame) -> av.VideoFrame:
-        """A tag that FFmpeg rejects is usually a recorder's mistake. Players then go by the frame's size."""
-        name, frame.colorspace = ("BT.709", BT709) if frame.height > 576 else ("BT.601", BT601)
+    def _converted(self, frame: av.VideoFrame) -> Image.Image:
+        layout = "rgba" if any(each.is_alpha for each in frame.format.components) else "rgb24"
+        return Image.fromarray(self.converter.reformat(frame, self.width, self.height, layout).to_ndarray())
+
+    def _with_usual_colours(self, frame: av.VideoFrame) -> Image.Image:
+        """A tag that FFmpeg rejects is usually a recorder's mistake."""
+        frame.colorspace = _usual_matrix(frame)
         frame.color_primaries = frame.color_trc = UNSPECIFIED
         try:
-            rgb = self.converter.reformat(frame, self.width, self.height, "rgb24")
+            image = self._converted(frame)
         except av.FFmpegError as error:
             reason = "FFmpeg cannot turn its pixels into RGB. Convert it to H.264."
             raise VideoError(self.path, reason) from error
+        name = MATRIX_NAMES[frame.colorspace]
         self.warn(f"FFmpeg rejects its colour tags, so it is read as {name}. Its colours may be off.")
-        return rgb
+        return image
+
+
+def _is_hdr(frame: av.VideoFrame) -> bool:
+    return frame.color_trc in (PQ, HLG)
+
+
+def _usual_matrix(frame: av.VideoFrame) -> int:
+    """Players go by the size. Here an upright frame counts as it would on its side."""
+    if _is_hdr(frame):
+        return BT2020
+    short, long = sorted((frame.width, frame.height))
+    return BT709 if short > 576 or long >= 1280 else BT601

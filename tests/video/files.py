@@ -4,6 +4,7 @@ from fractions import Fraction
 
 import av
 import numpy as np
+from PIL import Image
 
 from lfan.video.frame_folder import open_video
 from tests.builders import frame_number
@@ -13,6 +14,13 @@ def sampled(source, count):
     """The numbers of the frames at `count` even instants of a file or an open video."""
     video = source if hasattr(source, "instants") else open_video(source)
     return [frame_number(frame) for frame, times in video.frames_at(video.instants(count)) for _ in times]
+
+
+def write_animation(path, frames, milliseconds, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    first, *rest = map(Image.fromarray, frames)
+    first.save(path, save_all=True, append_images=rest, duration=milliseconds, lossless=True, **options)
+    return path
 
 
 def write_with_sound(path, frames, milliseconds, sound_seconds):

@@ -8,13 +8,14 @@ import pytest
 from PIL import ExifTags, Image
 
 import lfan
+from lfan.data.ids import without_ending
 from lfan.runtime.errors import LfanError
 from lfan.video.discovery import find_videos
 from lfan.video.frame_folder import open_video
 from lfan.video.reader import Video, VideoError
 from tests.builders import numbered_frames, write_video, write_yaml
 from tests.inference.scenes import numbered_scenes
-from tests.video.files import sampled
+from tests.video.files import sampled, write_animation
 
 
 def touch(folder, *names):
@@ -60,6 +61,38 @@ def test_what_a_scan_passes_over_is_counted_in_one_line(tmp_path, caplog):
         assert list(find_videos([tmp_path, tmp_path / "a.MP4"])) == ["a", "视频 1"]
     (line,) = caplog.messages
     assert all(count in line for count in ("videos: 4 (2 .txt", "1 .mp4", "1 without an ending"))
+
+
+@pytest.mark.parametrize(
+    "system",
+    [
+        "@eaDir/a.mp4",
+        "#recycle",
+        "deep/@Recycle",
+        ".@__thumb",
+        "$Recycle.Bin/S-1-5",
+        ".Trash-1000/files",
+        "THMBNL",
+    ],
+)
+def test_trash_and_previews_are_counted_and_read_only_if_named(tmp_path, caplog, system):
+    touch(tmp_path, "a.mp4", "@home/b.mp4", ".trashed-170-c.mp4", f"{system}/a.mp4", f"{system}/x/1.jpg")
+    with caplog.at_level(logging.INFO, "lfan"):
+        assert find_videos(tmp_path) == {"a": tmp_path / "a.mp4", "b": tmp_path / "@home/b.mp4"}
+    assert "read only if named: 1" in caplog.text and "not videos: 1" in caplog.text
+    assert list(find_videos(tmp_path / system)) == ["a"]
+
+
+def test_animations_are_found_unless_they_are_a_videos_preview(tmp_path):
+    touch(tmp_path, "clip.mp4", "camera.mjpeg", "twin.gif", "empty.png")
+    os.mkfifo(tmp_path / "pipe.webp")
+    for name in ["a.webp", "b.PNG", "clip.webp", "twin.webp", "stickers/1.webp", "stickers/2.webp"]:
+        write_animation(tmp_path / name, numbered_frames(2), 100)
+    for name in ["still.png", "stickers/3.webp", "take/f1.png", "take/f2.png"]:
+        write_animation(tmp_path / name, numbered_frames(1), 100)
+    found = find_videos(tmp_path)
+    assert sorted(found) == ["1", "2", "a", "b", "camera", "clip", "take", "twin.gif", "twin.webp"]
+    assert without_ending("a.webp") == "a"
 
 
 @pytest.mark.parametrize(

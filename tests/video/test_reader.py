@@ -16,13 +16,7 @@ from lfan.video.frame_folder import open_video
 from lfan.video.reader import TIME_SLACK, Video, VideoError
 from tests.builders import frame_number, numbered_frames, write_video
 from tests.damage import damaged_copies, fuzz
-from tests.video.files import sampled
-
-
-def write_gif(path, frames, milliseconds):
-    first, *rest = map(Image.fromarray, frames)
-    first.save(path, save_all=True, append_images=rest, duration=milliseconds)
-    return path
+from tests.video.files import sampled, write_animation
 
 
 def in_format(name):
@@ -58,11 +52,6 @@ def test_a_header_without_frames_or_duration_gives_the_samples_of_the_mp4(tmp_pa
     with av.open(str(path)) as file:
         assert (file.duration, file.streams.video[0].frames) == (None, 0)
     assert sampled(path, 7) == sampled(write_video(tmp_path / "clip.mp4", numbered_frames(24)), 7)
-
-
-def test_a_gif_is_sampled_by_its_delays(tmp_path):
-    path = write_gif(tmp_path / "clip.gif", numbered_frames(3), [100, 300, 200])
-    assert sampled(path, 6) == [0, 1, 1, 1, 2, 2]
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -177,9 +166,9 @@ def test_a_picture_or_a_sound_file_is_called_what_it_is(tmp_path):
         sound.setparams((1, 2, 8000, 0, "NONE", ""))
         sound.writeframes(bytes(16000))
     shutil.copy(tmp_path / "a.jpg", tmp_path / "a.mp4")
-    for name, kind in {"a.jpg": "a picture", "a.wav": "a sound file", "a.mp4": "unsupported"}.items():
+    for name, kind in {"a.jpg": "a picture", "a.wav": "a sound file", "a.mp4": "a picture"}.items():
         with pytest.raises(VideoError, match=f"is {kind}"):
-            Video(tmp_path / name)
+            open_video(tmp_path / name)
 
 
 def test_a_forked_process_reads_what_its_parent_has_read(tmp_path):
@@ -231,10 +220,10 @@ def test_a_file_cannot_make_ffmpeg_open_another(tmp_path, name, text):
         Video(tmp_path / name)
 
 
-@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts", "a.avi", "a.flv", "a.gif"])
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts", "a.avi", "a.flv", "a.gif", "a.png", "a.webp"])
 def test_fuzzed_videos_give_frames_or_a_message(tmp_path, name):
     path, frames = tmp_path / name, numbered_frames(6, 32, 32)
-    write_gif(path, frames, 100) if name == "a.gif" else write_video(path, frames)
+    write_animation(path, frames, 100) if name in ("a.gif", "a.png", "a.webp") else write_video(path, frames)
 
     def read():
         assert len(sampled(path, 3)) == 3
