@@ -65,4 +65,4 @@ def _on(colour: str, layer: Image.Image) -> Image.Image:
 
 
 def _contrast(picture: Image.Image) -> int:
-    return int(np.ptp(picture.convert("L")))
+    return int(np.ptp(np.asarray(picture.convert("L"))))
