@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
+from types import UnionType
 from typing import Annotated, Any, Self, Union, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
@@ -22,7 +23,7 @@ class Config(BaseModel):
             if key not in cls.model_fields:
                 raise ValueError(f"unknown key {key!r}. {suggest(str(key), cls.model_fields)}")
             kind = cls.model_fields[key].annotation
-            kinds = get_args(kind) if get_origin(kind) is Union else [kind]
+            kinds = get_args(kind) if get_origin(kind) in (Union, UnionType) else [kind]
             if isinstance(value, bool) and bool not in kinds:
                 # pydantic would read `patience: true` as 1.
                 raise ValueError(f"{key!r} is not a switch. Give it a value, or null where it is optional.")
