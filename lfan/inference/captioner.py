@@ -26,6 +26,7 @@ from lfan.runtime.progress import track
 from lfan.video.blank import read_showing
 from lfan.video.excerpts import VideoPart, open_clip
 from lfan.video.inputs import VideoInput, open_input, require_range
+from lfan.video.motion import MotionWatch
 from lfan.video.reader import Video, VideoError
 
 BATCH_SIZE = 8
@@ -148,8 +149,7 @@ class Captioner:
 
         `progress` is called with the fraction done. An exception that it raises cancels the work.
         """
-        from lfan.inference.shots import MotionWatch, find_shots  # they bring OpenCV
-        from lfan.video.shots import find_spans
+        from lfan.video.shots import find_shots, find_spans  # they bring OpenCV
 
         report, shots, errors = progress or (lambda _: None), [], []
         with open_input(video, start, end) as opened:
@@ -171,7 +171,7 @@ class Captioner:
                     errors.append(result.error)
                 else:
                     said = result.caption or "", result.confidence, result.keywords, result.blank
-                    shots.append(Shot(since, until, *said, motion.is_still(*order[place])))
+                    shots.append(Shot(since, until, *said, motion.stands_still(*order[place])))
         if len(errors) == len(spans):
             raise errors[0]
         report(1.0)

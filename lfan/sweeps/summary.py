@@ -86,5 +86,6 @@ def _row(variant: str, runs: Sequence[Outcome], seeds: int, gain: Gain | None) -
         if all(isinstance(value, int | float) for value in values):
             figures[name] = Spread(fmean(values), stdev(values) if len(values) > 1 else None)
     minutes = fmean(run.seconds for run in runs) / 60
-    cost = map(fmean, zip(*(run.cost for run in runs if run.cost), strict=True))
-    return Row(variant, len(runs), seeds, figures, runs[0].parameters, minutes, gain, *cost)
+    costs = [run.cost for run in runs if run.cost]
+    flops, milliseconds = map(fmean, zip(*costs, strict=True)) if costs else (None, None)
+    return Row(variant, len(runs), seeds, figures, runs[0].parameters, minutes, gain, flops, milliseconds)

@@ -1,4 +1,4 @@
-"""Cutting a long video into spans that each deserve one caption."""
+"""Cutting a video into its shots, or into spans that each deserve one caption."""
 
 import math
 from bisect import bisect
@@ -30,6 +30,17 @@ Progress = Callable[[float], object]
 def find_spans(
     video: Video, embed: Embedder | None = None, progress: Progress = lambda _: None
 ) -> list[tuple[float, float]]:
+    """The shots, with each long one in equal parts."""
+    return [
+        span
+        for start, end in find_shots(video, embed, progress)
+        for span in pairwise(np.linspace(start, end, math.ceil((end - start) / LONGEST) + 1).tolist())
+    ]
+
+
+def find_shots(
+    video: Video, embed: Embedder | None = None, progress: Progress = lambda _: None
+) -> list[tuple[float, float]]:
     """Starts and ends, in seconds, that cover the video. Of two cuts too close, the greater change wins."""
     if video.duration > MAX_HOURS * 3600:
         raise VideoError(video.path, f"it is longer than the limit of {MAX_HOURS} hours. Cut it into parts.")
@@ -38,11 +49,7 @@ def find_spans(
         place = bisect(edges, time)
         if novelty >= LEAST_NOVELTY and min(time - edges[place - 1], edges[place] - time) >= SHORTEST:
             edges.insert(place, time)
-    return [
-        span
-        for start, end in pairwise(edges)
-        for span in pairwise(np.linspace(start, end, math.ceil((end - start) / LONGEST) + 1).tolist())
-    ]
+    return list(pairwise(edges))
 
 
 def _weighed(

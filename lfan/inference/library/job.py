@@ -177,7 +177,7 @@ class Job:
 
     def _write_from_listing(self, listing: Path, folder: Path | None, part: str) -> list[Path]:
         """No model runs, so the files have the listing's corrections."""
-        listed, rows = read_library(listing), defaultdict(list)
+        listed, rows = read_library(listing), defaultdict[Path, list[Row]](list)
         if self.start is not None or self.end is not None:
             raise LfanError("--start and --end choose a part of a video, and not of a listing.")
         if any((row.start is not None) != self.is_timed for row in listed):

@@ -1,34 +1,15 @@
-"""A video's shots as they were cut, however long, and whether anything moves in them."""
+"""Whether anything moves in a part of a video."""
 
 from bisect import bisect
 from collections.abc import Iterable
-from itertools import pairwise
 
 import numpy as np
 
-from lfan.video import shots
 from lfan.video.blank import CELL, LAG
 from lfan.video.reader import Served, Video, VideoError
 
 MOST_CELLS = 64  # along a side: averaging a cell's pixels quiets grain
 MOST_DRIFT = 12  # in levels out of 255: how far compression moves a cell of a picture that stands still
-
-
-def find_shots(
-    video: Video, embed: shots.Embedder | None = None, progress: shots.Progress = lambda _: None
-) -> list[tuple[float, float]]:
-    """As `find_spans`, but a long shot stays whole."""
-    if video.duration > shots.MAX_HOURS * 3600:
-        return shots.find_spans(video)  # which refuses it
-    edges, cuts = [0.0, video.duration], sorted(shots._cuts(video, progress), reverse=True)
-    for novelty, time in shots._weighed(cuts, video, embed, progress) if embed else cuts:
-        place = bisect(edges, time)
-        if (
-            novelty >= shots.LEAST_NOVELTY
-            and min(time - edges[place - 1], edges[place] - time) >= shots.SHORTEST
-        ):
-            edges.insert(place, time)
-    return list(pairwise(edges))
 
 
 class MotionWatch(Video):
@@ -50,6 +31,6 @@ class MotionWatch(Video):
                     self._last_changed = cells
             yield frame, served
 
-    def is_still(self, start: float, end: float) -> bool:
+    def stands_still(self, start: float, end: float) -> bool:
         """The cuts at either end do not count."""
         return bisect(self._changes, start + LAG / 2) >= bisect(self._changes, end - LAG / 2)
