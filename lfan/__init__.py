@@ -28,6 +28,9 @@ if TYPE_CHECKING:
     from lfan.metrics.comparison import compare as compare
     from lfan.metrics.scoring import score as score
     from lfan.reports.report import report as report
+    from lfan.searching.index import SearchIndex as SearchIndex
+    from lfan.searching.index import search as search
+    from lfan.searching.ranking import Match as Match
     from lfan.server.serve import serve as serve
     from lfan.sharing.push import push as push
     from lfan.sign.pipeline import density as density
@@ -44,6 +47,8 @@ _HOMES = {
     "Captioner": "lfan.inference.captioner",
     "LfanError": "lfan.runtime.errors",
     "LibraryRow": "lfan.inference.library.reading",
+    "Match": "lfan.searching.ranking",
+    "SearchIndex": "lfan.searching.index",
     "Segment": "lfan.inference.subtitles",
     "Shot": "lfan.inference.results",
     "VideoError": "lfan.video.reader",
@@ -61,6 +66,7 @@ _HOMES = {
     "read_library": "lfan.inference.library.reading",
     "report": "lfan.reports.report",
     "score": "lfan.metrics.scoring",
+    "search": "lfan.searching.index",
     "serve": "lfan.server.serve",
     "signcl_loss": "lfan.training.objectives.signcl_loss",
     "sweep": "lfan.sweeps.pipeline",
@@ -75,6 +81,6 @@ if not TYPE_CHECKING:  # they would take a computed list for an empty one
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'lfan' has no attribute {name!r}")
-    if name in ("Captioner", "caption_library", "extract", "serve"):
+    if name in ("Captioner", "SearchIndex", "caption_library", "extract", "search", "serve"):
         let_idle_threads_sleep()
     return getattr(import_module(_HOMES[name]), name)

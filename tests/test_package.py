@@ -17,8 +17,8 @@ PACKAGE = Path(lfan.__file__).parent
 # Each may import those before it.
 LAYERS = [
     *("runtime", "io", "structures", "config", "video", "features", "text", "data", "metrics", "models"),
-    *("decoding", "kinds", "checkpoint", "inference", "evaluation", "training", "finetuning", "sign"),
-    *("sweeps", "reports", "server", "sharing", "inspection", "parts", "cli", "__init__", "__main__"),
+    *("decoding", "kinds", "checkpoint", "inference", "searching", "evaluation", "training", "finetuning"),
+    *("sign", "sweeps", "reports", "server", "sharing", "inspection", "parts", "cli", "__init__", "__main__"),
 ]
 
 

@@ -16,8 +16,8 @@ from lfan.runtime.startup import let_idle_threads_sleep
 
 
 def main() -> None:
-    if sys.argv[1:2] in (["caption"], ["extract"], ["serve"]):  # now, before a plug-in loads torch
-        let_idle_threads_sleep()
+    if sys.argv[1:2] in (["caption"], ["extract"], ["search"], ["serve"]):
+        let_idle_threads_sleep()  # now, before a plug-in loads torch
     # Redirected results are read back as UTF-8, whatever the locale.
     cast(TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8", errors="backslashreplace")
     log = logging.getLogger("lfan")

@@ -9,7 +9,7 @@ from typer import Option
 from lfan.cli.scoring import compare, density, score
 from lfan.cli.showing import inspect, push, report, serve
 from lfan.cli.training import evaluate, finetune, sweep, train
-from lfan.cli.videos import caption, extract
+from lfan.cli.videos import caption, extract, search
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -27,6 +27,6 @@ def overview(
     """Turn videos into sentences."""
 
 
-WORK = (caption, extract, finetune, train, evaluate, score, compare, sweep, density)
+WORK = (caption, search, extract, finetune, train, evaluate, score, compare, sweep, density)
 for command in (*WORK, inspect, report, serve, push):
     app.command()(command)

@@ -1,11 +1,13 @@
-"""The commands that take videos: `caption`, in each of its formats, and `extract`."""
+"""The commands that take videos: `caption`, in each of its formats, `search` and `extract`."""
 
 import json
+import os
 from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
-from typer import Exit, Option
+from typer import Argument, Exit, Option
 
 import lfan
 from lfan.cli.options import Device, Model, Plugins, Prompt, Set, Videos, videos_and_overrides
@@ -103,6 +105,38 @@ def _print(job: Job, captioner: "lfan.Captioner", files: Mapping[str, Path]) -> 
             for each in row.get("alternatives", [row]):
                 score = f"\t{each['score']:.2f}" if "score" in each else ""
                 print(f"{one_line(row['video_id'])}{times}\t{one_line(each['caption'])}{score}", flush=True)
+
+
+def search(
+    videos: Annotated[list[Path], Argument(help="Video files or folders, or a listing of them.")],
+    query: Annotated[str, Argument(help="What to find, in quotes.")],
+    captions: Annotated[Path | None, Option(help="A listing whose captions count too.")] = None,
+    count: Annotated[int, Option(min=1, help="How many shots to list.")] = 10,
+    output_format: Annotated[Literal["text", "json"], Option("--format")] = "text",
+    store: Annotated[
+        Path | None, Option(help="The folder of the index.", show_default="in your cache")
+    ] = None,
+    backbone: Annotated[str | None, Option(help="A SigLIP 2 model: a Hub id or a folder.")] = None,
+    device: Device = "auto",
+) -> None:
+    """List the shots that best match a sentence. Only new files are indexed."""
+    if not query.strip() or ("/" in query and os.path.lexists(query)):
+        raise LfanError('Say what to find after the videos, as in: lfan search videos/ "a dog in a kitchen"')
+    index = lfan.SearchIndex(videos, captions=captions, store=store, backbone=backbone, device=device)
+    matches = index.search(query, count)
+    if output_format == "json":
+        print_json([asdict(each) | {"path": str(each.path)} for each in matches])
+    for each in matches if output_format == "text" else ():
+        cells = (
+            str(each.path),
+            f"{each.start:.2f}",
+            f"{each.end:.2f}",
+            f"{each.score:.3f}",
+            each.caption or "",
+        )
+        print(*map(one_line, cells), sep="\t")
+    if index.failed:
+        raise Exit(1)
 
 
 def extract(

@@ -71,7 +71,7 @@ def fingerprint_videos(store: Store, recipe: Recipe, videos: Mapping[str, ClipSo
 
     A file that the store knows is not hashed, and `fill_store` on this `store` hashes none of them again.
     """
-    sources, _ = _describe(store, open_reader(store, recipe), videos)
+    sources, _ = describe_videos(store, open_reader(store, recipe), videos)
     return {video_id: source.fingerprint for video_id, source in sources.items()}
 
 
@@ -112,7 +112,7 @@ def _extract_missing(
     store: Store, recipe: Recipe, videos: Mapping[str, ClipSource], device: str, like: Store
 ) -> ExtractionReport:
     report, reader = ExtractionReport(), open_reader(store, recipe)
-    sources, unreadable = _describe(store, reader, videos)
+    sources, unreadable = describe_videos(store, reader, videos)
     for video_id, error in unreadable.items():
         _fail(report, video_id, error)
     missing = _missing_streams(reader, sources)
@@ -158,7 +158,7 @@ def begin_extraction(
     return featurizer, buffer
 
 
-def _describe(
+def describe_videos(
     store: Store, reader: StoreReader, videos: Mapping[str, ClipSource]
 ) -> tuple[dict[str, Source], dict[str, VideoError]]:
     """Each video's source, and the error of each that has none."""

@@ -16,8 +16,8 @@ from lfan.runtime.errors import LfanError
 # Letters of any script, with their marks. "man's" and "t-shirt" stay whole, so captions read naturally.
 _WORD = regex.compile(r"\w+(?:['-]\w+)*")
 # Scripts that put no spaces between words. Each of their characters is a token.
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
-_LETTER = rf"(?:(?!{_UNSPACED})\w)"
+UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+_LETTER = rf"(?:(?!{UNSPACED})\w)"
 _WRITTEN = regex.compile(rf"(\s*)({_LETTER}+(?:['-]{_LETTER}+)*|(?=\S)\X)")
 _ENDING = regex.compile(r"\p{Sentence_Terminal}$")
 JOINED = "##"  # before a token that has no space before it
@@ -79,7 +79,7 @@ class Splitter(Config):
 
     def _as_written(self, text: str) -> list[str]:
         tokens = [
-            token if space or not (place or regex.match(_UNSPACED, token)) else JOINED + token
+            token if space or not (place or regex.match(UNSPACED, token)) else JOINED + token
             for place, (space, token) in enumerate(_WRITTEN.findall(text.removesuffix(self.ending) or text))
         ]
         if self.capital and tokens and tokens[0][1:] == tokens[0][1:].lower():

@@ -13,7 +13,7 @@ from torch.nn import functional as F
 
 
 class TowerShape(BaseModel):
-    """A model's `vision_config`. What it leaves out is as in the base size."""
+    """A model's `vision_config` or `text_config`. What it leaves out is as in the base size."""
 
     hidden_size: int = 768
     intermediate_size: int = 3072
@@ -28,25 +28,30 @@ class TowerShape(BaseModel):
         return nn.LayerNorm(self.hidden_size, self.layer_norm_eps)
 
 
+def with_own_names(published: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """From the weights below a tower's prefix. A layer's queries, keys and values become one product."""
+    weights = {
+        name.removeprefix("embeddings.").removeprefix("encoder.").replace("self_attn.", ""): tensor
+        for name, tensor in published.items()
+    }
+    for name in [name for name in weights if "q_proj" in name]:
+        parts = [weights.pop(name.replace("q_proj", f"{part}_proj")) for part in "qkv"]
+        weights[name.replace("q_proj", "in_proj")] = torch.cat(parts)
+    return weights
+
+
 class VisionTower(nn.Module):
     def __init__(self, shape: TowerShape) -> None:
         super().__init__()
         width, patch = shape.hidden_size, shape.patch_size
         self.patch_embedding = nn.Conv2d(3, width, patch, patch)
         self.positions = nn.Parameter(torch.zeros((shape.image_size // patch) ** 2, width))
-        self.layers = nn.Sequential(*(_Layer(shape) for _ in range(shape.num_hidden_layers)))
+        self.layers = nn.Sequential(*(Layer(shape) for _ in range(shape.num_hidden_layers)))
         self.post_layernorm, self.head = shape.norm(), _AttentionPool(shape)
 
     def load_published(self, published: Mapping[str, Tensor]) -> None:
-        """From the weights below `vision_model.`. A layer's queries, keys and values become one product."""
-        weights = {
-            name.removeprefix("embeddings.").removeprefix("encoder.").replace("self_attn.", ""): tensor
-            for name, tensor in published.items()
-        }
+        weights = with_own_names(published)
         weights["positions"] = weights.pop("position_embedding.weight")
-        for name in [name for name in weights if "q_proj" in name]:
-            parts = [weights.pop(name.replace("q_proj", f"{part}_proj")) for part in "qkv"]
-            weights[name.replace("q_proj", "in_proj")] = torch.cat(parts)
         self.load_state_dict(weights, assign=True)
 
     def forward(self, pixels: Tensor) -> Tensor:
@@ -65,7 +70,7 @@ class _FeedForward(nn.Module):
         return self.fc2(F.gelu(self.fc1(tokens), approximate="tanh"))
 
 
-class _Layer(nn.Module):
+class Layer(nn.Module):
     def __init__(self, shape: TowerShape) -> None:
         super().__init__()
         self.heads, width = shape.num_attention_heads, shape.hidden_size

@@ -2,10 +2,10 @@
 
 import io
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import pairwise, starmap
+from itertools import groupby, pairwise, starmap
 from pathlib import Path
 
 import h5py
@@ -53,6 +53,14 @@ class Location:
         with _open(self.shard) as file:
             span, times = tuple(file["spans"][self.number]), file["times"][self.rows]
         return Entry(video_id, self.source, span, times, self.read())
+
+
+def read_frames(locations: Iterable[Location]) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Each entry's span [2], times [T] and values [T, D]. A shard is opened once for neighbours in it."""
+    for shard, of_shard in groupby(locations, key=lambda each: each.shard):
+        with _open(shard) as file:
+            spans, times, values = file["spans"][:], file["times"][:], file["values"]
+            yield from ((spans[each.number], times[each.rows], values[each.rows]) for each in of_shard)
 
 
 def write_shard(path: Path, entries: Sequence[Entry]) -> None:

@@ -11,7 +11,7 @@ from pydantic import FiniteFloat, TypeAdapter, ValidationError
 
 from lfan.features.store.source import Fingerprinter
 from lfan.inference.library.listing import stamp_of
-from lfan.inference.library.rows import JsonLines, is_corrected
+from lfan.inference.library.rows import JsonLines, is_corrected, is_edited
 from lfan.inference.library.spreadsheet import Spreadsheet
 from lfan.io.files import reading
 from lfan.runtime.errors import LfanError
@@ -36,6 +36,7 @@ class LibraryRow:
     keywords: tuple[str, ...] = ()
     blank: bool = False
     still: bool = False
+    edited: bool = False  # anything in the row was changed or added
 
 
 def is_library(file: str | Path) -> bool:
@@ -55,7 +56,7 @@ def read_library(file: str | Path) -> list[LibraryRow]:
     rows, typed = [], TypeAdapter(LibraryRow)
     for row in filter(lambda row: row.get("caption") is not None, form.parse(content, path)[0]):
         try:
-            it = typed.validate_python(row | {"corrected": is_corrected(row)})
+            it = typed.validate_python(row | {"corrected": is_corrected(row), "edited": is_edited(row)})
         except ValidationError as error:
             fault = error.errors()[0]
             raise LfanError(

@@ -60,6 +60,10 @@ def is_corrected(row: Row) -> bool:
     return row["checksum"] is not None and _of_caption(row.get("caption")) != made
 
 
+def is_edited(row: Row) -> bool:
+    return row["checksum"] not in (None, checksum(row))
+
+
 def _of_caption(caption: object) -> str:
     return checksum({"caption": str(caption).split()})
 
@@ -101,7 +105,7 @@ def worth(row: Row) -> int:
         return max(map(worth, row[SHOTS]))
     if row["checksum"] is None:
         return 2 if row.get("caption") is not None else 0
-    return 3 if row["checksum"] != checksum(row) else int("caption" in row)
+    return 3 if is_edited(row) else int("caption" in row)
 
 
 def line_of(row: Row) -> str:

@@ -1,0 +1,1 @@
+"""Finding the shots of a library that match a sentence."""
