@@ -29,6 +29,8 @@ class Description(Config):
     model: Annotated[ModelSection, MayChange("caption", only=("decoder.model",))]
     search: Annotated[SearchConfig, MayChange("caption")]
     glosses: tuple[str, ...] = ()  # the gloss head's classes, after the blank
+    # The data and earlier models that went into it, whose terms apply. Older models did not record them.
+    made_from: tuple[str, ...] = ()
 
     @model_validator(mode="after")
     def _sound(self) -> Self:

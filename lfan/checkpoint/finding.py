@@ -10,7 +10,9 @@ from lfan.checkpoint.description import Description
 from lfan.checkpoint.model_folder import DESCRIPTION, MODEL_FILES, Checkpoint
 from lfan.config.changes import require_allowed
 from lfan.config.loading import with_overrides
+from lfan.features.recipe import Sampling
 from lfan.io.files import read_json
+from lfan.kinds import corrections
 from lfan.runtime.errors import LfanError
 from lfan.text.vocabulary import Vocabulary
 
@@ -21,6 +23,25 @@ HUB_ID = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>.+))?")
 
 
 def load_checkpoint(path_or_id: str | Path | None, overrides: Sequence[str] = ()) -> Checkpoint:
+    """To caption with. A model that has corrections also needs the stream by which it knows their clips."""
+    checkpoint = read_checkpoint(path_or_id, overrides)
+    saved, recipe = checkpoint.description, checkpoint.description.recipe
+    if not checkpoint.corrections or not recipe:
+        return checkpoint
+    name = corrections.STREAM
+    added = {
+        "streams": recipe.streams | corrections.RECIPE.streams,
+        "sampling": recipe.sampling | {name: Sampling(frames=corrections.FRAMES)},
+    }
+    changes = {
+        "recipe": recipe.model_copy(update=added),
+        "streams": saved.streams | {name: corrections.SHAPE},
+    }
+    return replace(checkpoint, description=saved.model_copy(update=changes))
+
+
+def read_checkpoint(path_or_id: str | Path | None, overrides: Sequence[str] = ()) -> Checkpoint:
+    """As it was saved, but for the `overrides`."""
     checkpoint = Checkpoint.read(model_folder(path_or_id))
     saved = checkpoint.description
     description = Description.parse(with_overrides(saved.plain(), overrides), "--set")

@@ -14,6 +14,7 @@ from lfan.io.files import read_versioned, write_json
 from lfan.io.tensors import blaming, reading_tensors, write_tensors
 from lfan.kinds import Network
 from lfan.kinds.corpus import CORPUS, PROFILES, CaptionCorpus
+from lfan.kinds.corrections import CORRECTIONS, STREAM, THUMBNAILS, Corrections
 from lfan.metrics.cider import Rarity
 from lfan.runtime.devices import pick_device
 from lfan.runtime.errors import LfanError
@@ -22,7 +23,17 @@ from lfan.text.vocabulary import Vocabulary
 MODEL_FOLDER = "model"  # inside a run
 DESCRIPTION, VOCABULARY, TRAINED_ON = "model.json", "vocabulary.json", "trained_on.json"
 WEIGHTS, RARITY = "weights.safetensors", "rarity.safetensors"
-MODEL_FILES = [DESCRIPTION, VOCABULARY, WEIGHTS, RARITY, CORPUS, PROFILES, TRAINED_ON]
+MODEL_FILES = [
+    DESCRIPTION,
+    VOCABULARY,
+    WEIGHTS,
+    RARITY,
+    CORPUS,
+    PROFILES,
+    CORRECTIONS,
+    THUMBNAILS,
+    TRAINED_ON,
+]
 OBJECTIVES = "objectives."  # before the names of weights that only training needs
 
 
@@ -36,16 +47,20 @@ class Checkpoint:
     corpus: CaptionCorpus = field(default_factory=CaptionCorpus)
     weights: Mapping[str, Tensor] = field(default_factory=dict)
     folder: Path = Path()  # where it was read from
+    corrections: Corrections = field(default_factory=Corrections)
 
     def random_network(self) -> Network:
         model = self.description.model
-        return model.kind(model, self.description.streams, self.vocabulary, self.rarity, self.corpus)
+        streams = {name: shape for name, shape in self.description.streams.items() if name != STREAM}
+        return model.kind(model, streams, self.vocabulary, self.rarity, self.corpus)
 
     def network(self, device: str = "cpu") -> Network:
         """With the saved weights, ready to caption."""
         with blaming(self.folder / WEIGHTS):
             network = self.random_network()
             network.load_state_dict(self.own_weights())
+        if self.corrections:
+            network.keep(self.corrections)
         return network.to(pick_device(device)).eval()
 
     def own_weights(self) -> dict[str, Tensor]:
@@ -64,6 +79,8 @@ class Checkpoint:
         self.vocabulary.save(folder / VOCABULARY)
         if self.corpus:
             self.corpus.write(folder)
+        if self.corrections:
+            self.corrections.write(folder)
         write_tensors(folder / RARITY, vars(self.rarity))
         weights = {
             name: it.to(dtype) if dtype and it.is_floating_point() else it
@@ -83,7 +100,8 @@ class Checkpoint:
         with reading_tensors(folder / WEIGHTS) as weights:
             if broken := [name for name, tensor in weights.items() if tensor.isnan().any()]:
                 raise ValueError(f"{broken[0]} holds NaN")
-        return cls(description, vocabulary, rarity, corpus, upgrade("weights", weights), folder)
+        corrections = Corrections.read(folder)
+        return cls(description, vocabulary, rarity, corpus, upgrade("weights", weights), folder, corrections)
 
 
 def read_description(path: Path) -> Description:

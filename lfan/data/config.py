@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import PositiveInt, field_validator, model_validator
+from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from lfan.config.changes import MOVABLE, OPERATIONAL
 from lfan.config.paths import data_path
@@ -35,6 +35,8 @@ class DataConfig(Config):
     encoding: str = "utf-8"
     split_seed: int = 0
     draw_missing_splits: bool = False  # from the training clips, where the annotations lack a held-out one
+    # With `training.folds`, the test clips join the folds, and the model learns them too.
+    learn_test: bool = Field(default=False, exclude_if=lambda learns: not learns)
     skip_missing: bool = False
     allow_leaks: Annotated[bool, OPERATIONAL] = False  # go on though held-out videos are trained on
     teacher: str | None = None  # the model that wrote the captions, if one did

@@ -133,7 +133,9 @@ class DataPlan:
             entries=self.entries,
             weights=supplied.weights,
             precisions=supplied.precisions,
-            training_digest=self._digest(["train", "validation"], supplied, self.entries),
+            training_digest=self._digest(
+                SPLITS if self.data.learn_test else SPLITS[:2], supplied, self.entries
+            ),
             test_digest=self._digest(["test"], supplied),
         )
 

@@ -2,19 +2,35 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from lfan.checkpoint.finding import NEWEST_STARTER, is_foreign, model_folder, starter_name
+from lfan.checkpoint.finding import NEWEST_STARTER, is_foreign, model_folder, read_checkpoint, starter_name
 from lfan.checkpoint.model_folder import Checkpoint
+from lfan.checkpoint.provenance import trained_on
 from lfan.checkpoint.run_folder import Run
 from lfan.config.loading import load_yaml
 from lfan.config.paths import data_root
 from lfan.data.config import DataConfig
+from lfan.data.leaks import find_leaks
 from lfan.data.splits import read_clips
+from lfan.evaluation.opening import sets
+from lfan.evaluation.scoring import Evaluation
+from lfan.finetuning.corrections import (
+    as_rows,
+    find_corrections,
+    refuse_converted_library,
+    to_keep,
+    write_corrected,
+)
 from lfan.finetuning.house_terms import find_house_terms
 from lfan.finetuning.settings import settings_for
+from lfan.inference.captioner import Captioner
+from lfan.inference.library.reading import is_library
 from lfan.inference.teacher import default_file, label, teacher_of
+from lfan.io.files import read_json, write_json
 from lfan.runtime import processes
 from lfan.runtime.errors import LfanError
 from lfan.training.experiment import Experiment
@@ -23,6 +39,9 @@ from lfan.training.preparation import plan_data
 from lfan.training.resuming import holding
 
 FEWEST_CLIPS = 5
+# Corrections are the model's worst clips, on which any change looks good. A few would mislead the folds.
+FEWEST_CORRECTIONS = 30
+LEARNT_CORRECTIONS = "corrected-captions.json"  # in the run, since the library file goes on changing
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +60,8 @@ def finetune(
 ) -> TrainingResult:
     """Adapt a model, by default the starter, to the clips in the folder `videos`. A rerun resumes.
 
-    A `teacher` writes the captions, to `captions` or else to a file beside `out`.
+    A `teacher` writes the captions, to `captions` or else to a file beside `out`. Of a library file, only
+    the corrected captions count, and the model gives those word for word.
     """
     videos, run = Path(videos), Run(Path(out))
     if not videos.is_dir():
@@ -60,13 +80,53 @@ def finetune(
     if teacher:
         device = given.get("device", "auto")
         processes.on_main(lambda: label(videos, file, teacher, prompt, device, config.encoding))
+    if is_library(file):
+        return _from_library(file, videos, start, donor, run, overrides, meteor)
+    refuse_converted_library(file, config.encoding)
     if len(clips := read_clips(config, data_root())) < FEWEST_CLIPS:
         raise LfanError(
             f"{file} has captions of {len(clips)} clips. Fine-tuning needs at least {FEWEST_CLIPS}."
         )
     data |= {"teacher": teacher or teacher_of(file, config.encoding), "draw_missing_splits": True}
-    settings = settings_for(start, donor, clips, data)
+    return _train(settings_for(start, donor, clips, data), donor, run, overrides, meteor)
 
+
+def _from_library(
+    file: Path, videos: Path, start: str, donor: Checkpoint, run: Run, overrides: Sequence[str], meteor: bool
+) -> TrainingResult:
+    """The model keeps all the corrections. If enough are new to it, it is also trained on those."""
+    snapshot = run.path.absolute() / LEARNT_CORRECTIONS
+    data = {"annotations": str(snapshot), "videos": str(videos.absolute()), "learn_test": True}
+    given = load_yaml({"data": data, "device": "auto"}, overrides)
+    own = [each for each in overrides if sets(each, ["recipe", "search"])]
+    load = partial(Captioner.from_pretrained, start, overrides=own, device=given["device"])
+    corrections = find_corrections(file, videos, DataConfig.parse(given["data"], "data").skip_missing, load)
+    kept, known = donor.corrections.joined(to_keep(corrections)), trained_on(donor.folder, by_name=False)
+    learnt = find_leaks([each.identity for each in corrections], known)
+    new = [each for each in corrections if each.identity.names[0] not in learnt]
+    said = f"The model gives your corrections ({len(kept)} in all) for those clips and their copies."
+    log.info("To add to these corrections later, start from this model: --model %s", run.path)
+
+    if len(new) < FEWEST_CORRECTIONS:
+        model = replace(read_checkpoint(start, own), corrections=kept)
+        processes.on_main(lambda: write_corrected(model, [*known, *(it.identity for it in new)], run.path))
+        verdict = f"{said} Other clips keep their captions: training needs {FEWEST_CORRECTIONS} new ones."
+        return TrainingResult(run.path, Evaluation({}, {}), Evaluation({}, {}), verdict=verdict)
+
+    settings, rows = settings_for(start, donor, [each.clip for each in new], data), as_rows(new, videos)
+    if not run.state.exists():
+        with holding(run, Experiment.load(settings, overrides).with_store(), data_root()):
+            processes.on_main(lambda: write_json(snapshot, rows))
+    elif not snapshot.exists() or read_json(snapshot) != rows:
+        raise LfanError(f"{run.path} was not started with these corrections. Choose another --out.")
+    result = _train(settings, donor, run, overrides, meteor)
+    processes.on_main(lambda: kept.write(run.model))
+    return replace(result, verdict=f"{said} {result.verdict}")
+
+
+def _train(
+    settings: dict[str, Any], donor: Checkpoint, run: Run, overrides: Sequence[str], meteor: bool
+) -> TrainingResult:
     if run.state.exists():
         earlier = Experiment.of_run(run).start_from
         settings["start_from"]["rename"] = earlier.rename if earlier else {}

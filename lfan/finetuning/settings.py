@@ -35,7 +35,7 @@ def settings_for(
     lessons = sum(min(len(clip.captions), CAPTIONS_PER_CLIP) for clip in clips)
     training: dict[str, Any] = {
         "epochs": min(max(CAPTIONS_SEEN // lessons, FEWEST_EPOCHS), MOST_EPOCHS),
-        "folds": FOLDS if len(clips) <= FEW_CLIPS else None,
+        "folds": FOLDS if len(clips) <= FEW_CLIPS or data.get("learn_test") else None,
         "videos_per_batch": 8 if len(clips) <= FEW_CLIPS else 32,
         "captions_per_video": 4,
         "lr": RATE,

@@ -31,13 +31,18 @@ def default_file(videos: Path, teacher: str, out: Path) -> Path:
 
 def teacher_of(file: Path, encoding: str) -> str | None:
     """The model that wrote this file's captions, if any still bear its name."""
-    if file.suffix.lower() not in (".csv", ".tsv", ".xlsx"):
-        return None
-    try:
-        marks = [row.caption for row in read_annotations(file, encoding, "labelled_by").records]
-    except LfanError:  # it has no such column
-        return None
+    marks = column_of(file, encoding, "labelled_by")
     return next((mark.removeprefix("model ") for mark in marks if mark.startswith("model ")), None)
+
+
+def column_of(file: Path, encoding: str, name: str) -> list[str]:
+    """Its cells, if this is a spreadsheet with such a column."""
+    if file.suffix.lower() not in (".csv", ".tsv", ".xlsx"):
+        return []
+    try:
+        return [row.caption for row in read_annotations(file, encoding, name).records]
+    except LfanError:
+        return []
 
 
 def label(videos: Path, file: Path, teacher: str, prompt: str | None, device: str, encoding: str) -> None:

@@ -25,7 +25,11 @@ def inspect(path: str | Path, *, encoding: str = "utf-8", caption_field: str | N
     """A description that JSON can hold. It always has `kind`, and a list of `problems`."""
     path = Path(path)
     if not path.exists():
-        raise LfanError(f"{path} does not exist. Name a video, captions, features, a store or a run.")
+        from lfan.checkpoint.finding import STARTERS, starter_name  # it imports torch
+
+        if not (name := starter_name(path)):
+            raise LfanError(f"{path} does not exist. Name a video, captions, features, a store or a run.")
+        path = STARTERS[name]
     if path.is_file():
         return _file(path, encoding, caption_field)
     if (path / store_folder.HEADER).exists():

@@ -42,7 +42,8 @@ def describe_sweep(path: Path) -> dict[str, Any]:
 
 
 def describe_model(path: Path) -> dict[str, Any]:
-    from lfan.checkpoint.model_folder import Checkpoint  # it imports torch
+    from lfan.checkpoint.model_folder import Checkpoint  # these import torch
+    from lfan.checkpoint.terms import terms_of
 
     model = Checkpoint.read(path)
     recipe = model.description.plain()["recipe"]
@@ -51,4 +52,6 @@ def describe_model(path: Path) -> dict[str, Any]:
         "words": len(model.vocabulary.words),
         "recipe": recipe,
         "captions_raw_video": recipe is not None,
+        "corrections": len(model.corrections),
+        "terms": terms_of(path),
     }

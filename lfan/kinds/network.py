@@ -15,6 +15,7 @@ from lfan.config import schema
 from lfan.data.batches import stack_videos, to_device
 from lfan.decoding.search import SearchConfig, search
 from lfan.kinds.corpus import CaptionCorpus
+from lfan.kinds.corrections import STREAM, Corrections
 from lfan.kinds.material import Material
 from lfan.metrics import cider
 from lfan.metrics.cider import Rarity, Tokens, agreement
@@ -105,7 +106,13 @@ class Network(nn.Module):
         self.config, self.settings, self.streams = config, config.settings, streams
         self.vocabulary, self.rarity, self.corpus = vocabulary, rarity, corpus
         self.attends_to_frames = config.decoder is not None and self.settings.encodes_frames
+        self.corrections = Corrections()
         self.build()
+
+    def keep(self, corrections: Corrections) -> None:
+        """For captioning only. The digest joins the weights, by which a library tells models apart."""
+        self.corrections = corrections
+        self.register_buffer("corrections_digest", torch.tensor(list(corrections.digest())))
 
     def build(self) -> None:
         """Make every layer and buffer, with random or empty values."""
@@ -186,8 +193,10 @@ class Network(nn.Module):
     def rank(
         self, videos: Sequence[Mapping[str, Features]], config: SearchConfig, video_ids: Sequence[str] = ()
     ) -> list[list[Candidate]]:
-        """Each video's distinct captions, best first."""
+        """Each video's distinct captions, best first. A correction comes first, with the best one's score."""
         self.eval()
+        corrected = list(map(self.corrections.caption_of, videos))
+        videos = [{name: it for name, it in video.items() if name != STREAM} for video in videos]
         step = max(1, HYPOTHESES_AT_ONCE // (config.beam + config.samples))
         ranked: list[list[Candidate]] = []
         for first in range(0, len(videos), step):
@@ -197,7 +206,10 @@ class Network(nn.Module):
             if config.consensus:
                 groups = self._rescored(groups, streams, ids, config)
             ranked += map(_distinct_best_first, groups)
-        return ranked
+        return [
+            _distinct_best_first([Candidate(text, (), group[0].score), *group]) if text else group
+            for text, group in zip(corrected, ranked, strict=True)
+        ]
 
     def _rescored(
         self, groups: list[list[Candidate]], streams: Streams, video_ids: Sequence[str], config: SearchConfig

@@ -1,4 +1,4 @@
-"""The model card: a run's data, recipe and scores. It names files, but never the folders that they lie in."""
+"""The model card: terms, data, recipe and scores. It names files, but never the folders that they lie in."""
 
 from collections.abc import Iterator
 from pathlib import PureWindowsPath
@@ -6,11 +6,41 @@ from typing import Any
 
 from lfan.checkpoint.model_folder import Checkpoint
 from lfan.checkpoint.run_folder import Run
+from lfan.checkpoint.terms import terms_of
 from lfan.config.plain_yaml import dump_yaml
 
 
 def model_card(run: Run, model: Checkpoint, repo: str) -> str:
-    saved, header, description = run.settings(), run.header(), model.description.plain()
+    """`run` may be a lone model folder, which has no record of its data or scores."""
+    description = model.description.plain()
+    settings = {key: description[key] for key in ("model", "search")}
+    if run.exists():
+        settings |= {key: run.settings()[key] for key in ("objectives", "training", "seed")}
+    use = (
+        f"```sh\nlfan caption clip.mp4 --model {repo}\n```"
+        if description["recipe"]
+        else "It was trained on ready-made features and has no recipe, so it cannot caption raw video."
+    )
+    corrected = f"It holds {len(model.corrections)} corrected captions, with small pictures of their clips."
+    sections = [
+        "---\nlibrary_name: lfan\npipeline_tag: video-text-to-text\ntags: [video-captioning]\n---",
+        f"# {repo}",
+        f"A video captioner of {model.parameter_count() / 1e6:.2f} M parameters, apart from its extractors.",
+        *([corrected] if model.corrections else []),
+        use,
+        "## Terms",
+        "The terms of all that it was made from apply to this model too. Ask its author about unknown ones.",
+        _yaml_block(terms_of(run.path, model.description)),
+        *(_data_and_scores(run) if run.exists() else []),
+        *(["## Recipe", _yaml_block(description["recipe"])] if description["recipe"] else []),
+        "## Settings",
+        _yaml_block(_without_folders(settings)),
+    ]
+    return "\n\n".join(sections) + "\n"
+
+
+def _data_and_scores(run: Run) -> list[str]:
+    saved, header = run.settings(), run.header()
     source, corpus, teacher = saved["data"], saved["caption_corpus"], header.get("teacher")
     scorer = header.get("scorer", saved["scoring"]["type"])  # a run killed at its very end has none
     data = {
@@ -22,31 +52,14 @@ def model_card(run: Run, model: Checkpoint, repo: str) -> str:
         "trained_on_text_alone": corpus["text_only"],
         "started_from_run": saved["start_from"] and file_name(saved["start_from"]["run"]),
     }
-    settings = {key: description[key] for key in ("model", "search")}
-    settings |= {key: saved[key] for key in ("objectives", "training", "seed")}
-    use = (
-        f"```sh\nlfan caption clip.mp4 --model {repo}\n```"
-        if description["recipe"]
-        else "It was trained on ready-made features and has no recipe, so it cannot caption raw video."
-    )
     chosen = "its length chosen by folds" if run.choice() else "the checkpoint chosen on validation"
-    sections = [
-        "---\nlibrary_name: lfan\npipeline_tag: video-text-to-text\ntags: [video-captioning]\n---",
-        f"# {repo}",
-        f"A video captioner of {model.parameter_count() / 1e6:.2f} M parameters, apart from its extractors, "
-        f"trained with lfan {header['versions']['lfan']}.",
-        use,
+    return [
         "## Data",
         _yaml_block({key: value for key, value in data.items() if value}),
-        "The terms of that data, and of the extractors' weights, apply to this model too.",
         "## Agreement with the teacher" if teacher else "## Scores",
         _score_table(run.scores()),
-        f"One run, with {chosen}. Times 100, by {scorer}.",
-        *(["## Recipe", _yaml_block(description["recipe"])] if description["recipe"] else []),
-        "## Settings",
-        _yaml_block(_without_folders(settings)),
+        f"One run of lfan {header['versions']['lfan']}, with {chosen}. Times 100, by {scorer}.",
     ]
-    return "\n\n".join(sections) + "\n"
 
 
 def file_name(path: str) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 
 from huggingface_hub import HfApi
 
-from lfan.checkpoint.finding import HUB_ID, hub_errors, load_checkpoint
+from lfan.checkpoint.finding import HUB_ID, hub_errors, read_checkpoint
 from lfan.checkpoint.model_folder import (
     DESCRIPTION,
     MODEL_FILES,
@@ -23,6 +23,7 @@ from lfan.checkpoint.provenance import trained_on, write_trained_on
 from lfan.checkpoint.run_folder import Run
 from lfan.io.files import write_text
 from lfan.kinds.corpus import CORPUS, PROFILES
+from lfan.kinds.corrections import CORRECTIONS, THUMBNAILS
 from lfan.metrics.cider import Rarity
 from lfan.runtime.errors import LfanError
 from lfan.sharing.card import file_name, model_card
@@ -41,6 +42,8 @@ PRIVATE = {
     RARITY: "hashes of the training captions' phrases",
     CORPUS: "the ids of the caption corpus, and its captions if the model has no decoder",
     PROFILES: "hashes of each entry's words and word pairs",
+    CORRECTIONS: "your corrected captions, word for word, with digests of their files",
+    THUMBNAILS: "small pictures of the corrected clips, which anyone can view",
     TRAINED_ON: "the ids of all that it was trained on, with digests of their files and captions",
 }
 
@@ -55,16 +58,18 @@ def push(
     public: bool = False,
     with_training_data: bool = False,
 ) -> str:
-    """Upload the run's model and a card to the Hub's `repo`, OWNER/NAME. Returns its address.
+    """Upload a run's or a lone model, and a card, to the Hub's `repo`, OWNER/NAME. Returns its address.
 
-    Only with `public` does it go to a public repository. What the model holds of single clips and phrases
-    goes only `with_training_data`. `overrides` are as for `Captioner.from_pretrained`, and stay in the copy.
+    Only with `public` does it go to a public repository. Corrections, and all else that the model holds of
+    single clips and phrases, go only `with_training_data`. `overrides` are as for
+    `Captioner.from_pretrained`, and stay in the copy.
     """
     source, hub_id = Run(Path(run)), HUB_ID.fullmatch(repo)
     if not hub_id or hub_id["revision"]:
         raise LfanError(f"{repo!r} is not a repository's id. Write OWNER/NAME.")
-    source.scores()  # it says if there are none yet
-    model = _without_paths(load_checkpoint(source.path, overrides))
+    if source.exists():
+        source.scores()  # it says if there are none yet
+    model = _without_paths(read_checkpoint(source.path, overrides))
     with TemporaryDirectory() as temporary:
         folder = Path(temporary)
         if with_training_data:
@@ -95,8 +100,10 @@ def push(
 
 
 def _without_training_data(model: Checkpoint) -> Checkpoint:
-    if model.corpus or model.description.search.consensus:
-        needed = [RARITY, *([CORPUS, PROFILES, WEIGHTS] if model.corpus else [])]
+    needed = [CORRECTIONS, THUMBNAILS] if model.corrections else []
+    needed += [RARITY] if model.corpus or model.description.search.consensus else []
+    needed += [CORPUS, PROFILES, WEIGHTS] if model.corpus else []
+    if needed:
         raise LfanError(
             f"This model captions with parts of its data: {'; '.join(PRIVATE[it] for it in needed)}. "
             "Nothing was uploaded. If those may go, add --with-training-data."

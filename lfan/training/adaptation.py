@@ -29,7 +29,7 @@ def adapted(
     if corpus:
         captions = [[vocabulary.encode(each, WHOLE_CAPTION) for each in clip.captions] for clip in clips]
         corpus = corpus.extended([clip.video_id for clip in clips], captions, donor.rarity)
-    return Checkpoint(description, vocabulary, donor.rarity, corpus)
+    return Checkpoint(description, vocabulary, donor.rarity, corpus, corrections=donor.corrections)
 
 
 def inherit(network: Network, donor: Checkpoint) -> None:

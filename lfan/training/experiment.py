@@ -113,6 +113,8 @@ class Experiment(Config):
             raise ValueError("a pretrained decoder has its own embeddings, so drop text.word_vectors")
         if self.training.folds and (corpus.text_only or not model.decoder or self.data.joined):
             raise ValueError("training.folds needs a decoder that learns from the clips as they are")
+        if self.data.learn_test and not self.training.folds:
+            raise ValueError("data.learn_test needs training.folds, which then score the test clips")
         if self.start_from and self.start_from.adapt and (corpus.annotations or corpus.text_only):
             raise ValueError("start_from.adapt keeps that model's corpus, so leave `caption_corpus` out")
         if self.start_from and not self.model.decoder:

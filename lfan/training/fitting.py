@@ -11,6 +11,7 @@ from torch import Tensor
 
 from lfan.checkpoint.provenance import write_trained_on
 from lfan.checkpoint.run_folder import Choice, Run
+from lfan.checkpoint.terms import with_earlier_sources
 from lfan.data.batches import TrainingBatches
 from lfan.data.manifest import Dataset
 from lfan.evaluation.scoring import predict
@@ -41,6 +42,7 @@ def fit(
     """
     config, clips, reader = experiment.training, dataset.splits["validation"], dataset.reader
     scorer, samples = scorer_for(experiment.scoring, clips), dict[str, str]()
+    description = with_earlier_sources(model.checkpoint.description, run)
 
     def validate(network: Network) -> float:
         if choice:
@@ -53,7 +55,8 @@ def fit(
         """All this follows from the saved state, so after a kill it is simply done again."""
         if best is history[-1]:
             write_trained_on(run.model, dataset.trained_on)
-            replace(model.checkpoint, weights=weights).write(run.model, getattr(torch, config.saved_dtype))
+            best_model = replace(model.checkpoint, description=description, weights=weights)
+            best_model.write(run.model, getattr(torch, config.saved_dtype))
         write_json(run.history, history)
 
     if not model.learner or (choice and not choice.epochs):

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from lfan.checkpoint.description import Description
 from lfan.checkpoint.model_folder import Checkpoint
+from lfan.checkpoint.terms import OWN_DATA, public_name, sources_of
 from lfan.data.clips import Clip
 from lfan.data.manifest import Dataset
 from lfan.data.plan import DataPlan
@@ -104,6 +105,7 @@ def _without_weights(experiment: Experiment, dataset: Dataset) -> Checkpoint:
         model=model,
         search=experiment.search,
         glosses=_glosses(experiment, clips),
+        made_from=_made_from(experiment),
     )
     if (start := experiment.start_from) and start.adapt:
         return adapted(start, description, clips, text)
@@ -128,6 +130,17 @@ def _without_weights(experiment: Experiment, dataset: Dataset) -> Checkpoint:
         pictured=tuple(clip.video_id for clip in clips) if model.kind.corpus_has_clips else (),
     )
     return Checkpoint(description, vocabulary, rarity, corpus)
+
+
+def _made_from(experiment: Experiment) -> tuple[str, ...]:
+    text, start, teacher = experiment.text, experiment.start_from, experiment.data.teacher
+    models = [start and str(start.folder), teacher]
+    files = [
+        text.word_vectors and Path(text.word_vectors).name,
+        text.wordpiece_model if text.tokens == "wordpiece" else None,
+    ]
+    inherited = [source for model in models if model for source in sources_of(model)]
+    return tuple(dict.fromkeys([*inherited, *(public_name(file) for file in files if file), OWN_DATA]))
 
 
 def _glosses(experiment: Experiment, clips: Sequence[Clip]) -> tuple[str, ...]:

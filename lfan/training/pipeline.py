@@ -75,9 +75,12 @@ def train_experiment(experiment: Experiment, run: Run, meteor: bool) -> Training
         check_features(dataset, experiment.model)
         processes.on_main(lambda: bind_data(run, experiment, root, plan, dataset))
 
-        choice = cross_validate(experiment, dataset, run, root) if experiment.training.folds else None
+        if experiment.data.learn_test:
+            train = [*dataset.splits["train"], *dataset.splits["test"]]
+            learnt = dataset.divided(train, dataset.splits["validation"])
+        choice = cross_validate(experiment, learnt, run, root) if experiment.training.folds else None
         if choice:
-            learnt = dataset.divided(dataset.pooled(), dataset.splits["validation"])
+            learnt = learnt.divided(learnt.pooled(), learnt.splits["validation"])
             experiment = experiment.model_copy(update={"search": choice.search})
         model = random_model(with_earlier_revision(experiment, run), learnt)
         if fresh:
@@ -104,10 +107,11 @@ def default_folder(settings: Settings) -> Path:
 
 def _score_best(experiment: Experiment, dataset: Dataset, run: Run, meteor: bool) -> TrainingResult:
     scoring, choice = experiment.scoring, run.choice()
-    # With folds, the model has learnt the validation clips, so their captions are the folds'.
+    # With folds, the model has learnt the clips that they held out, so those captions are the folds'.
     own, best = dict(choice.captions) if choice else {}, Checkpoint.read(run.model)
-    for split in ["test"] if choice else SCORED_SPLITS:
-        own |= _captions_by(best, dataset.splits[split], experiment, dataset)
+    for split in SCORED_SPLITS:
+        if unsaid := [clip for clip in dataset.splits[split] if clip.video_id not in own]:
+            own |= _captions_by(best, unsaid, experiment, dataset)
     results = {split: scored(own, dataset, split, scoring, meteor) for split in SCORED_SPLITS}
     for split, earlier in (run.scores() if run.is_finished(dataset) else {}).items():
         if (now := results[split]).captions == run.captions(split):  # a rerun without Java keeps METEOR

@@ -36,6 +36,7 @@ def plan_data(experiment: Experiment, root: Path, folder: Path, resumed: Manifes
 
     # After cross-validation, a model is trained on the validation clips too.
     learnt = ["train", "validation"] if experiment.training.folds else ["train"]
+    learnt += ["test"] if experiment.data.learn_test else []
     known = resumed.trained_on or _to_be_learnt(experiment, plan, learnt)  # its start may be gone by now
     plan.note_leaks(known, held_out=[split for split in plan.splits if split not in learnt])
     if plan.leaks and not experiment.data.allow_leaks:

@@ -35,6 +35,7 @@ def test_the_card_has_data_recipe_and_scores_and_no_file_has_a_local_path(hub, t
     assert json.loads(files["model.json"])["search"]["beam"] == 7
     card = ModelCard(files["README.md"].decode())
     assert card.data.library_name == "lfan"
+    assert "the videos and captions that it was given: unknown" in card.text
     for fact in ("captions.jsonl", "train: 20", "test_resnet", f"| {trained.test.scores['CIDEr']:.1f} |"):
         assert fact in card.text
     assert not any(tmp_path_factory.getbasetemp().name.encode() in content for content in files.values())
@@ -66,6 +67,23 @@ def test_a_model_that_holds_its_clips_is_refused_until_they_may_go(cli, hub, tmp
     assert (refused.code, "embeddings of the training clips" in refused.err, hub) == (1, True, {})
     assert cli(*command, "--with-training-data").code == 0
     assert "corpus.json" in hub["team/shapes"]["files"]
+
+
+def test_corrections_go_only_when_asked_for_and_are_listed(cli, hub, trained, drawn, tmp_path):
+    video, library, model = drawn / "test0000.mp4", tmp_path / "library.jsonl", tmp_path / "tuned"
+    lfan.caption_library(lfan.Captioner.from_pretrained(trained.run), [video], library)
+    library.write_text(json.dumps(json.loads(library.read_text()) | {"caption": "Aunt Edna."}) + "\n")
+    assert cli("finetune", drawn, "--captions", library, "--model", trained.run, "--out", model).code == 0
+    refused = cli("push", model, "team/shapes")
+    assert (refused.code, "corrected captions, word for word" in refused.err, hub) == (1, True, {})
+
+    said, files = cli("push", model, "team/shapes", "--with-training-data").err, hub["team/shapes"]["files"]
+    assert {*re.findall(r"^  (\S+):", said, flags=re.M)} == files.keys()
+    assert [name for name, content in files.items() if b"Edna" in content] == ["corrections.json"]
+    assert tmp_path.name.encode() not in b"".join(files.values())
+    assert lfan.Captioner.from_pretrained("team/shapes").caption(video) == "Aunt Edna."
+    lfan.push(trained.run, "team/shapes")
+    assert not [name for name in files if name.startswith("corrections")]
 
 
 def test_the_card_has_no_folder_that_a_plug_ins_settings_name(hub, trained, tmp_path):
@@ -105,7 +123,7 @@ def test_mistakes_give_one_message(cli, hub, trained, monkeypatch):
     for arguments, message in {
         ("push", trained.run, "team/shapes"): "hf auth login",
         ("push", trained.run, "shapes"): "OWNER/NAME",
-        ("push", trained.run / "model", "team/shapes"): "not a run",
+        ("push", trained.run / "predictions", "team/shapes"): "holds no trained model",
         ("caption", "a.mp4", "--model", "team/absent"): "not a folder here, and cannot be fetched",
         ("caption", "a.mp4", "--model", "team/other"): "not an lfan model",
     }.items():

@@ -14,6 +14,7 @@ EXTRACTORS = PartTable(
         "i3d": "lfan.features.extractors.i3d:I3DMotion",
         "difference": "lfan.features.extractors.pixels:FrameDifference",
         "thumbnail": "lfan.features.extractors.pixels:Thumbnail",
+        "pixels": "lfan.features.extractors.pixels:Pixels",
         "colour_regions": "lfan.features.extractors.pixels:ColourRegions",
         "faster_rcnn": "lfan.features.extractors.torchvision_rcnn:TorchvisionRegions",
         "detectron2": "lfan.features.extractors.detectron2_rcnn:Detectron2Regions",

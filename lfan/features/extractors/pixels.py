@@ -26,6 +26,15 @@ class Thumbnail(Extractor):
         return pixels.flatten(1)
 
 
+class Pixels(Thumbnail):
+    """Each pixel of the shrunken frame is a token, with its red, green and blue."""
+
+    stream_kind = "tokens"
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return pixels[:, 0].flatten(2).mT
+
+
 class FrameDifference(Thumbnail):
     """A row is the later thumbnail minus the earlier one, in grey: size × size values."""
 
