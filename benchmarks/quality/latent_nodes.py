@@ -1,6 +1,6 @@
 """Look inside trained LFAN encoders, on their validation clips.
 
-    python benchmarks/quality/probe.py RUN [RUN ...]
+    python benchmarks/quality/latent_nodes.py RUN [RUN ...]
 
 For each branch, it prints the mean cosine between one clip's latent nodes, and between its frames for
 comparison; and the size of the position code over that of the frame features.

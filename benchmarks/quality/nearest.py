@@ -1,9 +1,9 @@
 """The simple alternative on msrvtt-stills: the consensus caption of each clip's nearest training clips.
 
-    python benchmarks/quality/nearest.py stores/msrvtt-stills PREDICTIONS.json
+    python benchmarks/quality/nearest.py STORE PREDICTIONS.json
 
-It reads the store that experiments/msrvtt-stills/lfan.yaml fills. The number of neighbours and the streams'
-weights are chosen on validation, and the test captions are written for `lfan compare`.
+It reads a store that an experiment in experiments/msrvtt-stills/ fills. The number of neighbours and the
+streams' weights are chosen on validation, and the test captions are written for `lfan compare`.
 """
 
 import json
@@ -19,9 +19,9 @@ from lfan.metrics.cider import Rarity, agreement
 from lfan.text.vocabulary import TextConfig, Vocabulary
 from lfan.training.lessons import most_agreed
 
-STREAMS = ("appearance", "motion", "regions")
 NEIGHBOURS = {10, 20, 40}
-WEIGHTS = [(1, 1, 1), (0, 1, 0), (0.5, 1, 0), (0.5, 1, 0.25)]  # of the streams
+STREAMS = ("appearance", "motion", "regions")
+WEIGHTS = [(1, 1, 1), (0, 1, 0), (0.5, 1, 0), (0.5, 1, 0.25), (0.5, 1, 0.5)]  # of those that the store has
 CAPTIONS_EACH = 5  # of a neighbour: those that agree most with its others
 
 
@@ -42,7 +42,7 @@ def mean_features(stream: Path) -> dict[str, np.ndarray]:
 store, out = map(Path, sys.argv[1:])
 splits = {split: captions_of("msrvtt-stills", split) for split in ("train", "validate", "test")}
 keys = {}
-for stream in STREAMS:
+for stream in filter(lambda name: (store / name).exists(), STREAMS):
     by_name = mean_features(store / stream)
     means = {split: unit(np.stack([by_name[name] for name in clips])) for split, clips in splits.items()}
     keys |= {(split, stream): unit(it - means["train"].mean(axis=0)) for split, it in means.items()}
@@ -54,7 +54,7 @@ captions = most_agreed(captions, CAPTIONS_EACH, rarity)
 
 
 def predict(split: str, neighbours: int, weights: tuple[float, ...]) -> dict[str, str]:
-    streams = zip(STREAMS, weights, strict=True)
+    streams = [it for it in zip(STREAMS, weights, strict=True) if (split, it[0]) in keys]
     similarity = sum(weight * keys[split, stream] @ keys["train", stream].T for stream, weight in streams)
     found = {}
     for name, row in zip(splits[split], similarity, strict=True):
