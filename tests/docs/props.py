@@ -39,6 +39,8 @@ class Props:
         for name, make in makers.items():
             if name.removeprefix("data/") in text and not Path(name).exists():
                 make(Path(name))
+        if "--captions shots.csv" in text:
+            self._correct(Path("shots.csv"))
 
     def variables_for(self, page):
         if page.path.name == "models.md":
@@ -58,6 +60,13 @@ class Props:
             csv.writer(file).writerows(
                 [("video", "caption"), *((f"{it}.mp4", self.captions[it][0]) for it in clips)]
             )
+
+    def _correct(self, listing):
+        with listing.open(encoding="utf-8-sig", newline="") as file:
+            header, first, *others = csv.reader(file)
+        first[header.index("caption")] = "Rosa's red circle"
+        with listing.open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file).writerows([header, first, *others])
 
     def _predictions(self, path):
         path.write_text(json.dumps({it: self.captions[it][-1] for it in FEW}), encoding="utf-8")

@@ -59,6 +59,7 @@ class Reader(ExitStack):
         monkeypatch.delenv("LFAN_DATA", raising=False)
         monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
         monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
+        monkeypatch.setattr("lfan.searching.index.STORES", Path("cache"))
         for name in SMALLER:
             monkeypatch.setattr(lfan, name, _smaller(name, getattr(lfan, name)))
         self.names = {"__name__": "__main__"} | self.props.variables_for(page)

@@ -15,7 +15,7 @@ PLACES = ("README.md", "CONTRIBUTING.md", "docs/**/*.md", "lfan/**/*.md")
 PAGES = sorted(path.relative_to(ROOT).as_posix() for place in PLACES for path in ROOT.glob(place))
 # A page skips if its examples match, and that pretrained model is out of reach.
 HUB_MODELS = {
-    r"lfan (caption|finetune|serve)|starter|siglip": "google/siglip2-base-patch16-224",
+    r"lfan (caption|finetune|search|serve)|starter|siglip": "google/siglip2-base-patch16-224",
     r"quickstart|tiny|lfan-small": "timm/resnet18.a1_in1k",
     r"SmolVLM": "HuggingFaceTB/SmolVLM2-256M-Video-Instruct",
 }
