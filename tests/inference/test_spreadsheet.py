@@ -103,7 +103,7 @@ SAVED = {
 @pytest.mark.parametrize("saved", SAVED)
 def test_a_spreadsheets_way_of_saving_changes_only_what_the_user_did(sheet, saved):
     expected, cells = sheet.rows(), sheet.cells()
-    expected[1] = replace(expected[1], caption="mine; or yours", corrected=True)
+    expected[1] = replace(expected[1], caption="mine; or yours", corrected=True, edited=True)
     cells[1]["caption"] = "mine;\xa0or\nyours "
     sheet.save([row | {"video_id": "7"} for row in reversed(cells)], **SAVED[saved])
     assert (sheet.rows(), is_library(sheet.out)) == (expected, True)
