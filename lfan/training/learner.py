@@ -14,7 +14,6 @@ from lfan.runtime import processes
 from lfan.runtime.devices import mixed_precision, sum_over_processes
 from lfan.runtime.errors import LfanError, some_of
 from lfan.training.config import TrainingConfig
-from lfan.training.draws import SideDraws
 from lfan.training.objectives.base import Objective, Task
 from lfan.training.objectives.table import OBJECTIVES, ObjectivesConfig
 
@@ -32,7 +31,6 @@ class Learner(nn.Module):
         self.model, self.task, self.config = model, task, config
         self.objectives = nn.ModuleDict({name: OBJECTIVES[name](each, task) for name, each in active.items()})
         self.loss_weights = [each.weight for each in active.values()]
-        self.side_draws: SideDraws | None = None  # each epoch brings its own
         self._freeze()
 
     def each_objective(self) -> list[Objective]:
@@ -41,12 +39,8 @@ class Learner(nn.Module):
     def forward(self, batch: Batch) -> Tensor:
         """Each objective's mean: [objectives]."""
         with mixed_precision(self.config.mixed_precision, batch.targets.device):
-            encoded, losses = self.model.encode(batch.streams, batch.video_ids), []
-            for each in self.each_objective():
-                draws = None if each.trains_decoder else self.side_draws
-                with draws.in_use() if draws else nullcontext():
-                    losses.append(each(self.model, encoded, batch).float())
-            return torch.stack(losses)
+            encoded = self.model.encode(batch.streams, batch.video_ids)
+            return torch.stack([each(self.model, encoded, batch).float() for each in self.each_objective()])
 
     def train(self, mode: bool = True) -> Self:
         """A frozen part has no dropout, and its BatchNorm statistics stay as they are."""

@@ -19,7 +19,6 @@ from lfan.runtime.errors import LfanError, if_out_of_memory, some_of
 from lfan.runtime.memory import reusing_memory
 from lfan.runtime.progress import track
 from lfan.runtime.signals import DeferredStop
-from lfan.training.draws import SideDraws
 from lfan.training.learner import Gradients, Learner
 from lfan.training.loading import load_batches
 from lfan.training.optimisation import Optimiser, blend_into, share_of_rate
@@ -42,7 +41,7 @@ class Partway:
 
     losses: Tensor  # [finished steps, 1 + objectives]
     seconds: float
-    generators: list[dict[str, Tensor]]  # each process's `SideDraws.both_states`
+    generators: list[dict[str, Tensor]]  # the state of each process's random generator, by kind of device
 
 
 class Trainer:
@@ -132,11 +131,9 @@ class Trainer:
         first = min(len(self.partway.losses), len(plan)) if self.partway else 0
         batches = load_batches(self.batches, plan[first:], config, self.device)
         losses = torch.zeros(len(plan), 1 + len(self.learner.objectives), device=self.device)
-        draws = self.learner.side_draws = SideDraws(self.device)
         if self.partway:
             losses[:first] = self.partway.losses[:first] * processes.is_main()  # all processes' are summed
-            if len(self.partway.generators) == processes.count():  # or they stay as the epoch seeded them
-                draws.restore(self.partway.generators[processes.rank()])
+            _restore_generator(self.partway.generators, self.device)
         # An objective that samples waits for the device anyway, and cannot work with broken weights.
         interval = 1 if "self_critical" in self.learner.objectives else STEPS_BETWEEN_CHECKS
         saved = time.monotonic()
@@ -152,8 +149,7 @@ class Trainer:
                 processes.gather(bool(stop.pending) or time.monotonic() - saved >= 60 * config.save_minutes)
             ):
                 finished = self._checked(losses[: index + 1], plan)
-                generators = processes.gather(draws.both_states())
-                self.partway = Partway(finished, time.monotonic() - started, generators)
+                self.partway = Partway(finished, time.monotonic() - started, _generators(self.device))
                 checkpoint()
                 processes.wait()
                 stop.deliver()
@@ -181,3 +177,15 @@ class Trainer:
             f"{some_of(videos)}. Earlier checkpoints are kept. Check the store with `lfan inspect`, "
             "or lower training.lr in a new run."
         )
+
+
+def _generators(device: torch.device) -> list[dict[str, Tensor]]:
+    module = torch if device.type == "cpu" else torch.get_device_module(device)
+    return processes.gather({device.type: module.get_rng_state()})
+
+
+def _restore_generator(generators: list[dict[str, Tensor]], device: torch.device) -> None:
+    """With other processes or devices than before, the generator stays as the epoch seeded it."""
+    if len(generators) == processes.count() and device.type in generators[0]:
+        module = torch if device.type == "cpu" else torch.get_device_module(device)
+        module.set_rng_state(generators[processes.rank()][device.type])
