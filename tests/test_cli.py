@@ -39,7 +39,7 @@ def test_caption_evaluate_and_score_agree(cli, jolted, drawn, tmp_path):
     captioned = cli("caption", *sorted(drawn.glob("train*.mp4")), "--model", model, "--format", "json")
     saved = tmp_path / "predictions.json"
     evaluated = cli("evaluate", jolted, "--split", "train", "--predictions", saved, "--json", "--no-meteor")
-    assert json.loads(captioned.out) == json.loads(saved.read_text())
+    assert json.loads(captioned.out) == [row | {"keywords": []} for row in json.loads(saved.read_text())]
     assert len({row["caption"] for row in json.loads(captioned.out)}) > 2
     scored = cli("score", saved, "--references", drawn / "captions.jsonl", "--json", "--no-meteor")
     assert json.loads(scored.out) == json.loads(evaluated.out) | {"scored_videos": 20, "total_videos": 30}
