@@ -41,13 +41,16 @@ def finetune(
 ) -> None:
     """Adapt the starter, or another model, to your clips and your words. A rerun resumes."""
     result = lfan.finetune(**passed_on(locals()))
-    _print_examples(result.test.captions)
-    kind = "Agreement with the teacher" if result.teacher else "Scores"
-    print(f"{kind} on {len(result.test.captions)} test clips:")
-    columns = {"this model": result.test.scores} | {name: it["test"] for name, it in result.baselines.items()}
-    # The baselines have no METEOR, which would take longer than all else.
-    print_scores({name: {k: v for k, v in it.items() if k != "METEOR"} for name, it in columns.items()})
-    print(f"\nCaption with it: lfan caption VIDEO --model {result.run}\n{result.verdict}")
+    if result.test.captions:  # a few corrections are kept without any test
+        _print_examples(result.test.captions)
+        kind = "Agreement with the teacher" if result.teacher else "Scores"
+        print(f"{kind} on {len(result.test.captions)} test clips:")
+        baselines = {name: it["test"] for name, it in result.baselines.items()}
+        columns = {"this model": result.test.scores} | baselines
+        # The baselines have no METEOR, which would take longer than all else.
+        print_scores({name: {k: v for k, v in it.items() if k != "METEOR"} for name, it in columns.items()})
+        print()
+    print(f"Caption with it: lfan caption VIDEO --model {result.run}\n{result.verdict}")
 
 
 def train(

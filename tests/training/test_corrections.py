@@ -83,6 +83,13 @@ def test_corrections_come_back_word_for_word_and_nothing_else_changes(file):
     assert scores["leaked_videos"] == 2
 
 
+def test_the_command_prints_no_scores_where_nothing_was_tested(cli):
+    listed("start", "library.csv")
+    correct("library.csv", a=WORDS)
+    done = cli("finetune", "videos", "--captions", "library.csv", "--model", "start", "--out", "tuned")
+    assert done.out.startswith("Caption with it: lfan caption VIDEO --model tuned\n")
+
+
 def test_a_corrected_shot_leaves_the_other_shots_and_the_whole_video_alone():
     shutil.rmtree("videos")
     write_video(Path("videos/film.mp4"), [*scene(RED, 30), *scene(GREEN, 30)])
