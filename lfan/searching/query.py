@@ -18,9 +18,11 @@ from lfan.features.extractors.hub_files import hub_folder, loading_from_hub
 from lfan.features.extractors.int8 import quantize
 from lfan.features.extractors.siglip import WEIGHTS
 from lfan.features.extractors.siglip_network import Layer, TowerShape, with_own_names
+from lfan.runtime.memory import reusing_memory
 
 SETTINGS = ("config.json", "tokenizer.model")
 PREFIX = "text_model."
+CPU = torch.device("cpu")
 
 
 class QueryEncoder:
@@ -29,7 +31,8 @@ class QueryEncoder:
     def __init__(self, model: str) -> None:
         folder = hub_folder(model, SETTINGS, WEIGHTS)
         self._file = folder / WEIGHTS[0]
-        with loading_from_hub(model):
+        # Quantizing leaves up to 130 MB of holes in the heap, which `reusing_memory` gives back.
+        with loading_from_hub(model), reusing_memory(CPU):
             shape = TowerShape(**json.loads((folder / "config.json").read_bytes())["text_config"])
             self._tokenizer = SentencePieceProcessor(model_proto=(folder / "tokenizer.model").read_bytes())
             self._positions = self._read("embeddings.position_embedding.")["weight"]
@@ -40,7 +43,7 @@ class QueryEncoder:
             self._head.load_state_dict(self._read("head."), assign=True)
             for number, layer in enumerate(self._layers):  # one by one, so that only one is held in float32
                 layer.load_state_dict(with_own_names(self._read(f"encoder.layers.{number}.")), assign=True)
-                quantize(layer, torch.device("cpu"))
+                quantize(layer, CPU)
 
     @torch.inference_mode()
     def __call__(self, sentences: Sequence[str]) -> Tensor:

@@ -103,7 +103,8 @@ class Listing:
 
     def _read(self) -> tuple[list[Row], bytes]:
         """A row for each video, and the beginning of one that a crash may have left."""
-        rows, torn = self._form.parse(_content(self.path), self.path)
+        parsed, torn = self._form.parse(_content(self.path), self.path)
+        rows = list(parsed)
         if any(row["settings"] != self.settings for row in rows):
             raise LfanError(
                 f"{self.path} holds captions from another model or other options. Use those again, "

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from pydantic import FiniteFloat, TypeAdapter, ValidationError
@@ -20,7 +21,7 @@ from lfan.video.reader import VideoError
 HEAD_BYTES = 2**16
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class LibraryRow:
     """A shot, or without `start` and `end` a whole video. Times are in seconds on the player's clock."""
 
@@ -54,6 +55,7 @@ def read_library(file: str | Path) -> list[LibraryRow]:
         content = path.read_bytes()
     form = JsonLines() if re.match(rb"(\xef\xbb\xbf)?\s*\{", content) else Spreadsheet()
     rows, typed = [], TypeAdapter(LibraryRow)
+    shared = cache(lambda value: value)  # one copy of what rows repeat, since a library may have 100,000
     for row in filter(lambda row: row.get("caption") is not None, form.parse(content, path)[0]):
         try:
             it = typed.validate_python(row | {"corrected": is_corrected(row), "edited": is_edited(row)})
@@ -66,7 +68,9 @@ def read_library(file: str | Path) -> list[LibraryRow]:
             raise LfanError(
                 f"{path}: a shot of {it.path} runs from {it.start} to {it.end} s. Correct its times."
             )
-        rows.append(replace(it, caption=" ".join(it.caption.split())))
+        video = {name: shared(getattr(it, name)) for name in ("video_id", "path", "fingerprint", "stamp")}
+        keywords = tuple(map(shared, it.keywords))
+        rows.append(replace(it, **video, caption=" ".join(it.caption.split()), keywords=keywords))
     return rows
 
 

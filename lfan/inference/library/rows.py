@@ -5,7 +5,7 @@ import hashlib
 import io
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -26,20 +26,21 @@ SHOTS = "shot_rows"
 class JsonLines:
     """A listing with a JSON object on each line."""
 
-    def parse(self, content: bytes, path: Path) -> tuple[list[Row], bytes]:
-        """The rows, and the beginning of one that a crash may have left."""
-        rows = []
+    def parse(self, content: bytes, path: Path) -> tuple[Iterator[Row], bytes]:
+        """The rows, read as they are asked for, and the beginning of one that a crash may have left."""
+        last = content[content.rfind(b"\n") + 1 :]
+        torn = last if _is_torn(last) and not parse_row(last) else b""
+        return self._rows(content.removesuffix(torn), path), torn
+
+    def _rows(self, content: bytes, path: Path) -> Iterator[Row]:
         for number, line in enumerate(io.BytesIO(content), start=1):
             if row := parse_row(line):
-                rows.append(row)
-            elif _is_torn(line):
-                return rows, line
+                yield row
             elif line.removeprefix(codecs.BOM_UTF8).strip():
                 raise LfanError(
                     f"Line {number} of {path} is not a row of `lfan caption --out FILE`: UTF-8 JSON with "
                     f"{', '.join(KEYS)}. Correct or delete the line, or name another file."
                 )
-        return rows, b""
 
     def head(self, rows: Iterable[Row]) -> str:
         return ""
@@ -133,9 +134,9 @@ def checked(row: object) -> Row | None:
 
 
 def _is_torn(line: bytes) -> bool:
-    """Whether this is only the beginning of a row, as a crash leaves it, and not a row with a typo."""
+    """Whether a last line is only the beginning of a row, as a crash leaves it, and not a row with a typo."""
     with suppress(ValueError, RecursionError):
         json.loads(line)
         return False
     is_one_row = ROW_START.startswith(line[: len(ROW_START)]) and b"\r" not in line
-    return is_one_row and not line.endswith(b"\n") and not re.search(rb'"settings": "\w{12}', line)
+    return is_one_row and not re.search(rb'"settings": "\w{12}', line)

@@ -46,21 +46,22 @@ class Spreadsheet:
         self.own_columns, self.columns = list(columns), list(columns)
         self.separator, self.above = ",", ""
 
-    def parse(self, content: bytes, path: Path) -> tuple[list[Row], bytes]:
-        """The rows, and the beginning of one that a crash may have left."""
+    def parse(self, content: bytes, path: Path) -> tuple[Iterator[Row], bytes]:
+        """The rows, read as they are asked for, and the beginning of one that a crash may have left."""
         ended, line_end, last = content.rpartition(b"\n")
         is_torn = line_end and last.startswith(b'"') and not re.search(rb'\w{12}"+\]"', last)
         try:
             text = (ended if is_torn else content).decode("utf-8-sig")
         except UnicodeError:
             raise LfanError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".') from None
-        rows = []
+        return self._rows(text, path), last if is_torn else b""
+
+    def _rows(self, text: str, path: Path) -> Iterator[Row]:
         for number, cells in below_header(self._lines(text, path), path) if text.strip() else ():
             try:
-                rows.append(self._row(cells))
+                yield self._row(cells)
             except LfanError as error:
                 raise LfanError(f"Line {number} of {path}: {error}") from None
-        return rows, last if is_torn else b""
 
     def head(self, rows: Iterable[Row]) -> str:
         """What stands above these rows. Without the byte order mark, Excel would not take it for UTF-8."""
