@@ -8,8 +8,12 @@ import torch
 
 import lfan
 from lfan.features.store.per_video import PerVideoReader
+from lfan.kinds import Network
 from lfan.runtime.errors import LfanError
 from tests.builders import dataset_of, load_network
+from tests.training.test_training import assert_same_training, interrupt, on_call
+
+RANDOM_STEPS = ("model.encoder.dropout=0.2", "model.inputs.noise=0.2", "training.epochs=2")
 
 
 @pytest.fixture
@@ -37,6 +41,13 @@ def test_joined_sequences_keep_to_their_split_and_their_spans(sign_run, signs):
             for span in clip.spans:
                 rows = corpus.reader.read(clip.file_stem)["hands"].values[span.start : span.end]
                 assert np.array_equal(rows, file[span.source])
+
+
+def test_a_run_stopped_within_an_epoch_goes_on_with_the_same_negatives(train, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        on_call(patch, Network, "token_logits", 4, interrupt)
+        train("stopped", *RANDOM_STEPS, "training.save_minutes=0")
+    assert_same_training(train("stopped", *RANDOM_STEPS), train("whole", *RANDOM_STEPS))
 
 
 def test_pretraining_with_signcl_alone_then_fine_tuning(train):
