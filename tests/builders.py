@@ -66,6 +66,12 @@ def write_video(
     return path
 
 
+def write(folder, name, text):
+    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+    (folder / name).write_bytes(text.encode())
+    return folder / name
+
+
 def write_yaml(path, values):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(yaml.safe_dump(values), encoding="utf-8")

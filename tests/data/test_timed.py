@@ -11,7 +11,7 @@ from lfan.data.matching import match_files
 from lfan.data.plan import DataPlan
 from lfan.runtime.errors import LfanError
 from lfan.video.excerpts import VideoPart
-from tests.builders import write_video
+from tests.builders import write, write_video
 
 SPANS = [[0, 1.5], [61.25, 3700]]
 TEXTS = ["he cuts it", "salt & oil, 1 < 2"]
@@ -55,12 +55,6 @@ LAYOUTS = {
     "talk.mp4.vtt": "\ufeffWEBVTT\n\nNOTE a remark\n\n00:00.000 --> 00:01.500 line:0\n<v Cook>he cuts\nit\n\n"
     "second\n01:01.250 --> 01:01:40.000\nsalt &amp; oil, 1 &lt; 2\n",
 }
-
-
-def write(folder, name, text):
-    (folder / name).parent.mkdir(parents=True, exist_ok=True)
-    (folder / name).write_bytes(text.encode())
-    return folder / name
 
 
 def clips_of(folder, name, text):
