@@ -112,6 +112,7 @@ class Memory:
     mask: Tensor
     # For reports: its last entries are `Encoded.frames`, one for one. Sharing their mask says so too.
     ends_with_frames: bool = False
+    pictures: int = 1  # for a chat: its entries are the tokens of so many frames, one after another
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,10 @@ class Description(Config):
         default={}
     )
     streams: dict[str, StreamShape]
-    model: Annotated[ModelSection, MayChange("caption", only=("decoder.model",))]
+    model: Annotated[
+        ModelSection,
+        MayChange("caption", only=("decoder.model", "decoder.prompt", "decoder.mixed_precision")),
+    ]
     search: Annotated[SearchConfig, MayChange("caption")]
     glosses: tuple[str, ...] = ()  # the gloss head's classes, after the blank
     # The data and earlier models that went into it, whose terms apply. Older models did not record them.

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from lfan.checkpoint.description import Description
-from lfan.checkpoint.model_folder import DESCRIPTION, MODEL_FILES, Checkpoint
+from lfan.checkpoint.model_folder import DESCRIPTION, MODEL_FILES, Checkpoint, read_description
 from lfan.config.changes import require_allowed
 from lfan.config.loading import with_overrides
 from lfan.features.recipe import Sampling
@@ -22,9 +22,11 @@ FOREIGN_CONFIG = "config.json"  # of a transformers model
 HUB_ID = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>.+))?")
 
 
-def load_checkpoint(path_or_id: str | Path | None, overrides: Sequence[str] = ()) -> Checkpoint:
+def load_checkpoint(
+    path_or_id: str | Path | None, overrides: Sequence[str] = (), prompt: str | None = None
+) -> Checkpoint:
     """To caption with. A model that has corrections also needs the stream by which it knows their clips."""
-    checkpoint = read_checkpoint(path_or_id, overrides)
+    checkpoint = read_checkpoint(path_or_id, overrides, prompt)
     saved, recipe = checkpoint.description, checkpoint.description.recipe
     if not checkpoint.corrections or not recipe:
         return checkpoint
@@ -40,14 +42,29 @@ def load_checkpoint(path_or_id: str | Path | None, overrides: Sequence[str] = ()
     return replace(checkpoint, description=saved.model_copy(update=changes))
 
 
-def read_checkpoint(path_or_id: str | Path | None, overrides: Sequence[str] = ()) -> Checkpoint:
-    """As it was saved, but for the `overrides`."""
-    checkpoint = Checkpoint.read(model_folder(path_or_id))
+def read_checkpoint(
+    path_or_id: str | Path | None, overrides: Sequence[str] = (), prompt: str | None = None
+) -> Checkpoint:
+    """As it was saved or published, but for the `overrides` and a vision-language model's `prompt`."""
+    folder, asked = model_folder(path_or_id), {} if prompt is None else {"prompt": prompt}
+    if is_foreign(folder):
+        from lfan.checkpoint.published import published_checkpoint  # it brings transformers
+
+        return published_checkpoint(str(path_or_id), folder, with_overrides({}, overrides) | asked)
+    if asked and not takes_prompt(folder):
+        raise LfanError(
+            "Only a vision-language model takes a prompt. Leave it out, or name one with --model."
+        )
+    checkpoint = Checkpoint.read(folder)
     saved = checkpoint.description
-    description = Description.parse(with_overrides(saved.plain(), overrides), "--set")
+    changed = with_overrides(saved.plain(), overrides)
+    if asked:
+        changed["model"]["decoder"] |= asked
+    description = Description.parse(changed, "--set or --prompt" if asked else "--set")
     require_allowed(saved, description, "caption")
-    if description.model != saved.model:  # a pretrained decoder has moved, and its tokenizer with it
-        moved = {"wordpiece_model": dict(description.model.decoder or {})["model"]}
+    source, before = (getattr(each.model.decoder, "model", None) for each in (description, saved))
+    if source != before:  # a pretrained decoder has moved, and its tokenizer with it
+        moved = {"wordpiece_model": source}
         vocabulary = Vocabulary(
             checkpoint.vocabulary.words, checkpoint.vocabulary.splitter.model_copy(update=moved)
         )
@@ -96,6 +113,10 @@ def is_foreign(folder: Path) -> bool:
         return False
     config = read_json(folder / FOREIGN_CONFIG)
     return isinstance(config, dict) and "vision_config" in config
+
+
+def takes_prompt(folder: Path) -> bool:
+    return is_foreign(folder) or hasattr(read_description(folder).model.decoder, "prompt")
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """The model folder: all that captioning needs, as JSON and safetensors, so that loading runs no code."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
@@ -16,6 +16,7 @@ from lfan.kinds import Network
 from lfan.kinds.corpus import CORPUS, PROFILES, CaptionCorpus
 from lfan.kinds.corrections import CORRECTIONS, STREAM, THUMBNAILS, Corrections
 from lfan.metrics.cider import Rarity
+from lfan.models.decoders import DECODERS
 from lfan.runtime.devices import pick_device
 from lfan.runtime.errors import LfanError
 from lfan.text.vocabulary import Vocabulary
@@ -62,6 +63,16 @@ class Checkpoint:
         if self.corrections:
             network.keep(self.corrections)
         return network.to(pick_device(device)).eval()
+
+    def as_published(self) -> Self | None:
+        """Without its training, if it can caption so: a vision-language model that reads its own tokens."""
+        model = self.description.model
+        if not (model.decoder and DECODERS[model.decoder.type].captions_untrained):
+            return None
+        if any(not name.startswith("decoder.language.") for name in self.own_weights()):
+            return None
+        model = model.model_copy(update={"decoder": model.decoder.model_copy(update={"tuning": "frozen"})})
+        return replace(self, description=self.description.model_copy(update={"model": model}), weights={})
 
     def own_weights(self) -> dict[str, Tensor]:
         return {name: tensor for name, tensor in self.weights.items() if not name.startswith(OBJECTIVES)}

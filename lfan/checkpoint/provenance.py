@@ -5,7 +5,7 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
-from lfan.checkpoint.finding import STARTERS
+from lfan.checkpoint.finding import STARTERS, is_foreign
 from lfan.checkpoint.model_folder import MODEL_FOLDER, TRAINED_ON, Checkpoint, folder_of
 from lfan.checkpoint.run_folder import Run
 from lfan.data.leaks import Identity
@@ -23,6 +23,8 @@ def write_trained_on(folder: Path, identities: list[Identity]) -> None:
 
 def trained_on(path: Path, by_name: bool = True) -> list[Identity]:
     """Of a run or a model folder. One that kept no record knows only its corpus, and that `by_name`."""
+    if is_foreign(path):
+        return []
     folder = folder_of(path)
     if (folder / TRAINED_ON).exists():
         return read_json_as(folder / TRAINED_ON, list[Identity])

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from lfan.checkpoint.finding import is_foreign, load_checkpoint, model_folder, starter_name
+from lfan.checkpoint.finding import load_checkpoint, model_folder, starter_name, takes_prompt
 from lfan.checkpoint.provenance import trained_on
 from lfan.checkpoint.run_folder import Run
 from lfan.data.clips import Clip
@@ -84,7 +84,7 @@ def _on_raw_clips(
     plan = DataPlan(setup.data, None, Path(), Path(), [split], Recorded(splits={}))
     if teacher := teacher_of(captions, setup.data.encoding):
         log.warning("%s wrote these references, so the scores are agreement with that teacher.", teacher)
-    plan.note_leaks([] if is_foreign(folder) else trained_on(folder), held_out=[split])
+    plan.note_leaks(trained_on(folder), held_out=[split])
     if plan.leaks:
         log.warning("%s: %s", model, describe_leaks(plan.leaks))
 
@@ -92,7 +92,7 @@ def _on_raw_clips(
         model,
         overrides=[each for each in overrides if each not in own],
         device=setup.device,
-        prompt=prompt if is_foreign(folder) else None,  # it may be for a model that this is set against
+        prompt=prompt if takes_prompt(folder) else None,  # it may be for a model that this is set against
     )
     clips, said = plan.splits[split], Captions()
     sources = plan.supply.sources(clips)

@@ -127,7 +127,7 @@ def as_rows(corrections: Sequence[Correction], videos: Path) -> list[dict[str, o
 
 def write_corrected(model: Checkpoint, known: list[Identity], out: Path) -> None:
     """A lone model folder, with the weights that `model` was read with. Writing it again changes nothing."""
-    sources = tuple(dict.fromkeys([*terms_of(model.folder), OWN_DATA]))
+    sources = tuple(dict.fromkeys([*terms_of(model.folder, model.description), OWN_DATA]))
     model = replace(model, description=model.description.model_copy(update={"made_from": sources}))
     if not out.is_file() and not any(out.glob("[!.]*")):
         with exclusive(out):

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from lfan.checkpoint.finding import NEWEST_STARTER, is_foreign, model_folder, read_checkpoint, starter_name
+from lfan.checkpoint.finding import NEWEST_STARTER, read_checkpoint, starter_name
 from lfan.checkpoint.model_folder import Checkpoint
 from lfan.checkpoint.provenance import trained_on
 from lfan.checkpoint.run_folder import Run
@@ -127,10 +127,10 @@ def _from_library(
 def _train(
     settings: dict[str, Any], donor: Checkpoint, run: Run, overrides: Sequence[str], meteor: bool
 ) -> TrainingResult:
-    if run.state.exists():
+    if "start_from" in settings and run.state.exists():
         earlier = Experiment.of_run(run).start_from
         settings["start_from"]["rename"] = earlier.rename if earlier else {}
-    else:
+    elif "start_from" in settings:
         experiment = Experiment.load(settings, overrides).with_store()
         settings["start_from"]["rename"] = _house_terms(experiment, donor, run)
     return train_experiment(Experiment.load(settings, overrides), run, meteor)
@@ -138,12 +138,7 @@ def _train(
 
 def _start(model: str | Path | None) -> tuple[str, Checkpoint]:
     """The name by which the run's config will find the model from anywhere, and the model."""
-    folder = model_folder(model)
-    if is_foreign(folder):
-        raise LfanError(
-            f"{model} is a vision-language model, which lfan does not train. Give it as --teacher."
-        )
-    donor = Checkpoint.read(folder)
+    donor = read_checkpoint(model)
     if not donor.description.recipe or not donor.description.model.decoder:
         raise LfanError(f"{model} has no recipe or no decoder, so it cannot learn from videos. Name another.")
     if model is None:

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+from lfan.checkpoint.finding import FOREIGN_CONFIG, is_foreign
 from lfan.checkpoint.model_folder import Checkpoint
 from lfan.config.loading import with_overrides
 from lfan.data.clips import Clip
+from lfan.io.files import read_json
 from lfan.text.splitting import Splitter, style_of
 from lfan.training.lessons import MANY_CUT
 
@@ -14,6 +16,7 @@ CAPTIONS_PER_CLIP = 8
 CAPTIONS_SEEN = 16_000  # in one training, which keeps it to a minute or so on a CPU
 FEWEST_EPOCHS, MOST_EPOCHS = 4, 32
 RATE = 3e-4
+CLIPS_SEEN = 200  # by a vision-language model, whose step takes a CPU about a second a clip
 
 
 def settings_for(
@@ -51,4 +54,23 @@ def settings_for(
         "training": training,
         "search": description["search"] | {"max_tokens": longest},
     }
+    if decoder["type"] == "vision_language":
+        settings = with_overrides(settings, _for_a_vision_language_model(donor, len(clips), data))
+    if is_foreign(donor.folder):  # it is loaded by name, and has no weights to hand on
+        del settings["start_from"]
     return with_overrides(settings, donor.description.model.kind.finetuning)
+
+
+def _for_a_vision_language_model(donor: Checkpoint, clips: int, data: dict[str, Any]) -> list[str]:
+    """Folds would take four times as long, so a validation split chooses the epoch."""
+    changes = [
+        f"training.epochs={min(max(round(CLIPS_SEEN / clips), 2), 8)}",
+        f"training.folds={FOLDS if data.get('learn_test') else 'null'}",
+        "training={videos_per_batch: 4, captions_per_video: 5, evaluation_batch: 16}",
+        "training={lr: 0.0006, warmup: 0.1, weight_decay: 0}",
+    ]
+    if not donor.weights:
+        changes.append("model.decoder.tuning=lora")
+    if is_foreign(donor.folder) and read_json(donor.folder / FOREIGN_CONFIG)["model_type"] == "smolvlm":
+        changes.append("recipe.streams.tower.size=384")  # half the work of 512
+    return changes

@@ -7,10 +7,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from PIL.Image import Image
-
-from lfan.checkpoint.finding import is_foreign, load_checkpoint, model_folder
+from lfan.checkpoint.finding import is_foreign, load_checkpoint
 from lfan.checkpoint.model_folder import WEIGHTS, Checkpoint
 from lfan.features.digests import weights_digests
 from lfan.features.featurizer import Featurizer
@@ -41,11 +38,9 @@ class Captioner:
 
     A video is a path, bytes, a binary file, a still picture, or frames as arrays or PIL pictures. One that
     can't be read raises VideoError. `start` and `end` choose a part, in seconds on the player's clock.
-
-    A clip goes through `_read`, `_encode` and `_rank`. A subclass with another sort of model replaces those.
     """
 
-    _embed: Callable[[Image], np.ndarray] | None = None  # one frame's features, which help to find cuts
+    _published = ""  # how a vision-language model was named, which is all that identifies it
 
     def __init__(self, model: Checkpoint, device: str = "auto") -> None:
         self._description = description = model.description
@@ -59,6 +54,7 @@ class Captioner:
         self._featurizer = Featurizer(description.recipe, target)
         self._featurizer.load(streams)  # now, so that no other progress bar covers a download's
         description.require_same_weights(weights_digests(description.recipe, description.weights_digests))
+        # One frame's features help to find cuts.
         self._embed = self._featurizer.frame_embedder(name for name, it in streams.items() if not it.regions)
 
     @classmethod
@@ -75,15 +71,10 @@ class Captioner:
         `overrides` change the search, as in `search.beam=1`, or say where an extractor's weights are.
         A vision-language model of transformers works too, and takes a `prompt`.
         """
-        if is_foreign(folder := model_folder(path_or_id)):
-            from lfan.inference.vision_language import VisionLanguageCaptioner
-
-            return VisionLanguageCaptioner(str(path_or_id), folder, overrides, prompt, device)
-        if prompt is not None:
-            raise LfanError(
-                "Only a vision-language model takes a prompt. Leave it out, or name one with --model."
-            )
-        return cls(load_checkpoint(folder, overrides), device)
+        captioner = cls(model := load_checkpoint(path_or_id, overrides, prompt), device)
+        if is_foreign(model.folder):
+            captioner._published = repr((str(path_or_id), list(overrides), prompt))
+        return captioner
 
     def caption(self, video: VideoInput, *, start: float | None = None, end: float | None = None) -> str:
         return self.alternatives(video, start=start, end=end)[0].caption
@@ -231,7 +222,8 @@ class Captioner:
 
     def _identity(self) -> str:
         """For resuming only what the same model began."""
-        return model_digest(self._network, self._weights, self._description.search, self._featurizer.recipe)
+        search, recipe = self._description.search, self._featurizer.recipe
+        return self._published or model_digest(self._network, self._weights, search, recipe)
 
 
 def _result(ranked: Sequence[Candidate], blank: bool = False) -> CaptionResult:

@@ -9,14 +9,16 @@ import torch
 from lfan.decoding.search import SearchConfig
 from lfan.features.recipe import Recipe
 from lfan.io.tensors import reading_tensors
+from lfan.kinds import Network
 
 
-def model_digest(network: torch.nn.Module, weights: Path, search: SearchConfig, recipe: Recipe) -> str:
-    """Of the search, int8 and the `weights` file's tensors, in the network's order and float types."""
+def model_digest(network: Network, weights: Path, search: SearchConfig, recipe: Recipe) -> str:
+    """Of the search, int8, a prompt and the `weights` file's tensors, in the network's order and types."""
     digest = hashlib.sha256(json.dumps(search.plain(), sort_keys=True).encode())
     for name, extractor in recipe.streams.items():
         if getattr(extractor, "int8", None) is False:
             digest.update(f"{name} without int8".encode())
+    digest.update(getattr(network.config.decoder, "prompt", "").encode())
     state = network.state_dict()
     with reading_tensors(weights) as stored:
         dropped = sorted(stored.keys() - state.keys())

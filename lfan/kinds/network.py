@@ -128,6 +128,7 @@ class Network(nn.Module):
         assert config
         self.decoder: Decoder = DECODERS[config.type](config, widths, len(self.vocabulary.tokens))
         self.decoder.special_ids = self.vocabulary.special_ids
+        self.attends_to_frames &= self.decoder.shows_attention
 
     def fit(self, material: Material) -> None:
         """Fill in what comes from the data, before any training."""

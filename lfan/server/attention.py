@@ -11,8 +11,7 @@ from lfan.video.reader import VideoError
 
 def attention_view(captioner: Captioner, path: Path, caption: str) -> dict[str, Any] | None:
     """What the viewer draws for `caption`, or None if its words don't look at frames."""
-    model = getattr(captioner, "_network", None)  # a vision-language model has none
-    if not (model and model.attends_to_frames):
+    if not (model := captioner._network).attends_to_frames:
         return None
     with open_input(path) as video:
         if isinstance(frames := dict(captioner._read([video]))[0], VideoError):

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import regex
+from pydantic import Field
 
 from lfan.config.schema import Config
 from lfan.runtime.errors import LfanError
@@ -30,6 +31,8 @@ class Splitter(Config):
     ending: str = ""
     verbatim: bool = False  # keep case and punctuation, as sacreBLEU needs
     wordpiece_model: str = "google-bert/bert-base-uncased"  # a Hub id[@REVISION], or a tokenizer.json
+    # Before a caption in `pretrained` tokens. In some chats, an answer begins with a space.
+    lead: str = Field(default="", exclude_if=lambda lead: not lead)
 
     def split(self, caption: str) -> list[str]:
         text = unicodedata.normalize("NFC", caption)
@@ -43,7 +46,7 @@ class Splitter(Config):
             return list(" ".join(words))
         model = _wordpieces(self.wordpiece_model)
         if self.tokens == "pretrained":
-            return list(model.encode(" ".join(words), add_special_tokens=False).tokens)
+            return list(model.encode(self.lead + " ".join(words), add_special_tokens=False).tokens)
         encoded = model.encode(words, is_pretokenized=True, add_special_tokens=False)
         # BERT cuts at punctuation without marking the cut, so "man's" would come back as "man ' s".
         pieces = zip(encoded.tokens, pairwise([None, *encoded.word_ids]), strict=True)

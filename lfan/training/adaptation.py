@@ -34,6 +34,8 @@ def adapted(
 
 def inherit(network: Network, donor: Checkpoint) -> None:
     """Copy the donor's weights, and fill in the rows of the new words."""
+    if not donor.weights:  # a published model, to which only corrections were added
+        return
     vocabulary, known = network.vocabulary, len(donor.vocabulary)
     unused = network.untrained(donor.weights) if network.config.kind is donor.description.model.kind else ()
     own, given = (

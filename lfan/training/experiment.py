@@ -23,6 +23,7 @@ from lfan.kinds.config import ModelConfig, ModelSection
 from lfan.kinds.corpus.entries import CaptionCorpusConfig
 from lfan.kinds.network import NO_RERANKING
 from lfan.models.decoders import DECODERS
+from lfan.models.decoders.borrowing import BorrowingDecoder
 from lfan.runtime.errors import LfanError
 from lfan.text.vocabulary import TextConfig
 from lfan.training.config import TrainingConfig
@@ -57,10 +58,11 @@ class Experiment(Config):
     @classmethod
     def _a_pretrained_decoder_brings_its_tokenizer(cls, values: Any) -> Any:
         match values:
-            case {"model": {"decoder": "pretrained" | {"type": "pretrained"} as decoder}}:
-                if isinstance(text := values.get("text", {}), dict):
+            case {"model": {"decoder": str(kind) | {"type": str(kind)} as decoder}} if kind in DECODERS:
+                config, text = DECODERS[kind].Config, values.get("text", {})
+                if issubclass(config, BorrowingDecoder.Config) and isinstance(text, dict):
                     given = decoder.get("model") if isinstance(decoder, dict) else None
-                    model = given or DECODERS["pretrained"].Config.model_fields["model"].default
+                    model = given or config.model_fields["model"].default
                     return values | {"text": text | {"tokens": "pretrained", "wordpiece_model": model}}
         return values
 

@@ -118,7 +118,7 @@ def _score_best(experiment: Experiment, dataset: Dataset, run: Run, meteor: bool
             now.scores.update({key: earlier.get(key) for key, it in now.scores.items() if it is None})
 
     others = processes.on_main(lambda: baseline_captions(dataset, scoring, experiment.training.folds))
-    others |= _of_the_start(experiment, dataset, run)
+    others |= _of_the_start(experiment, dataset, run, best)
     baselines = {
         name: {split: scored(each, dataset, split, scoring, meteor=False).scores for split in SCORED_SPLITS}
         for name, each in others.items()
@@ -146,9 +146,15 @@ def _captions_by(
     return predict(network, clips, dataset.reader, search, experiment.training.evaluation_batch, by_id)
 
 
-def _of_the_start(experiment: Experiment, dataset: Dataset, run: Run) -> dict[str, Captions]:
+def _of_the_start(
+    experiment: Experiment, dataset: Dataset, run: Run, best: Checkpoint
+) -> dict[str, Captions]:
     """With its own search. A start that gave only an encoder is no captioner of these clips."""
-    if not (start := experiment.start_from) or not {"encoder", "decoder"} <= set(start.parts):
+    validated = dataset.pooled() if experiment.training.folds else dataset.splits["validation"]
+    clips, start = [*validated, *dataset.splits["test"]], experiment.start_from
+    if not start and (published := best.as_published()):
+        return {"start": _captions_by(published, clips, experiment, dataset)}
+    if not start or not {"encoder", "decoder"} <= set(start.parts):
         return {}
     try:
         require_same_sources(run, experiment, data_root(), ["start_digest"])
@@ -156,8 +162,6 @@ def _of_the_start(experiment: Experiment, dataset: Dataset, run: Run) -> dict[st
     except LfanError:  # a run may go on after its start has gone or changed
         log.warning("The run's start is left out of the baselines: it has changed, or is gone.")
         return {}
-    validated = dataset.pooled() if experiment.training.folds else dataset.splits["validation"]
-    clips = [*validated, *dataset.splits["test"]]
     return {"start": _captions_by(model, clips, experiment, dataset, by_id=not start.adapt)}
 
 

@@ -2,11 +2,12 @@
 
 import json
 
+import numpy as np
 import pytest
+import torch
 import transformers
 from PIL import Image
 from safetensors.torch import load_file, save_file
-from tokenizers import Tokenizer, models, pre_tokenizers, processors
 from transformers import pipeline
 
 import lfan
@@ -14,6 +15,19 @@ from lfan.runtime.errors import LfanError
 from lfan.server.attention import attention_view
 from tests.builders import require_hub_model
 from tests.inference.scenes import numbered_scenes
+from tests.tiny_chats import (
+    END,
+    START,
+    TEMPLATE,
+    TEXT,
+    VISION,
+    gemma3,
+    llava,
+    qwen2_vl,
+    qwen3_vl,
+    smolvlm,
+    tokenizer,
+)
 
 MODEL, PROMPT = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct", "What colour is the square?"
 
@@ -42,45 +56,40 @@ def test_another_model_refuses_a_prompt(trained):
         lfan.Captioner.from_pretrained(trained.run, prompt=PROMPT)
 
 
-SIZE = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
-TEXT, VISION = SIZE | {"vocab_size": 8}, SIZE | {"image_size": 32, "patch_size": 16}
-TEMPLATE = (
-    "{% for it in messages[0].content %}{{ '<image>' if it.type == 'image' else it.text }} {% endfor %}"
-)
 SCENE = numbered_scenes(9)[8]
 
 
-def tokenizer():
-    """As Llama's does, it begins each text with a start token."""
-    words = Tokenizer(
-        models.WordLevel({it: at for at, it in enumerate(["?", "<s>", "</s>", "<image>"])}, "?")
-    )
-    words.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
-    words.post_processor = processors.TemplateProcessing("<s> $A", special_tokens=[("<s>", 1)])
-    return transformers.PreTrainedTokenizerFast(
-        tokenizer_object=words, bos_token="<s>", eos_token="</s>", additional_special_tokens=["<image>"]
-    )
-
-
-def llava(folder, template=TEMPLATE):
-    config = transformers.LlavaConfig(
-        vision_config=VISION, text_config=TEXT | {"num_key_value_heads": 2}, image_token_index=3
-    )
-    transformers.LlavaForConditionalGeneration(config).save_pretrained(folder)
-    pictures = transformers.CLIPImageProcessor(size={"shortest_edge": 32}, crop_size=32)
-    transformers.LlavaProcessor(pictures, tokenizer(), 16, "full", template).save_pretrained(folder)
-    return folder
+@pytest.mark.parametrize("family", [llava, smolvlm, gemma3, qwen2_vl, qwen3_vl])
+def test_each_family_answers_as_it_does_in_transformers(tmp_path, family):
+    changes = ["frames=2", "size=32", "max_tokens=6", "mixed_precision=false"]
+    captioner = lfan.Captioner.from_pretrained(family(tmp_path), overrides=changes, prompt="a: b")
+    model = transformers.AutoModelForImageTextToText.from_pretrained(tmp_path)
+    processor = transformers.AutoProcessor.from_pretrained(tmp_path)
+    clips = np.random.default_rng(0).integers(0, 256, (3, 2, 32, 32, 3), np.uint8)
+    for frames, result in zip(clips, captioner.caption_many(clips), strict=True):
+        content = [{"type": "image", "image": Image.fromarray(each)} for each in frames]
+        inputs = processor.apply_chat_template(
+            [{"role": "user", "content": [*content, {"type": "text", "text": "a: b"}]}],
+            **{"add_generation_prompt": True, "tokenize": True, "return_dict": True, "return_tensors": "pt"},
+        )
+        answer = model.generate(
+            **inputs, max_new_tokens=7, min_new_tokens=1, output_logits=True, return_dict_in_generate=True
+        )
+        tokens = answer.sequences[0, -len(answer.logits) :]
+        tokens[-1] = END
+        chances = torch.cat(answer.logits).log_softmax(dim=-1).gather(1, tokens[:, None])
+        assert result.caption == processor.decode(tokens, skip_special_tokens=True)
+        assert result.alternatives[0].score == pytest.approx(chances.sum().item(), abs=0.02)
 
 
 @pytest.mark.parametrize("start", ["", "{{ bos_token }}"])
-def test_the_model_is_given_one_start_token(tmp_path, monkeypatch, start):
-    given, network = [], transformers.LlavaForConditionalGeneration
-    generate = network.generate
-    monkeypatch.setattr(network, "generate", lambda self, **it: given.append(it) or generate(self, **it))
+def test_the_model_is_given_one_start_token(tmp_path, start):
     captioner = lfan.Captioner.from_pretrained(llava(tmp_path, start + TEMPLATE), overrides=["max_tokens=2"])
+    given, decoder = [], captioner._network.decoder
+    decoder.language.get_input_embeddings().register_forward_pre_hook(lambda _, ids: given.extend(ids))
+    assert (captioner.caption(SCENE * 0), given) == ("the picture is blank", [])
     captioner.caption(SCENE)
-    assert given[0]["input_ids"][0].tolist().count(1) == 1
-    assert (captioner.caption(SCENE * 0), len(given)) == ("the picture is blank", 1)
+    assert given[0][0].tolist().count(START) == 1
 
 
 def test_the_demo_page_asks_it_for_no_attention(tmp_path):

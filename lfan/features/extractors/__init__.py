@@ -20,5 +20,6 @@ EXTRACTORS = PartTable(
         "detectron2": "lfan.features.extractors.detectron2_rcnn:Detectron2Regions",
         "detr": "lfan.features.extractors.detr:DetrRegions",
         "owlvit": "lfan.features.extractors.owlvit:OwlVitRegions",
+        "vision_language": "lfan.features.extractors.vision_language:VisionLanguageTower",
     },
 )

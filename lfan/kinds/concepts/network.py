@@ -19,6 +19,7 @@ from lfan.kinds.corpus import WHOLE_CAPTION, profiles
 from lfan.kinds.material import Material
 from lfan.kinds.network import Candidate, Network
 from lfan.metrics.cider import Tokens
+from lfan.models.decoders.borrowing import BorrowingDecoder
 from lfan.runtime.devices import full_precision
 from lfan.structures import Encoded, EncodedWidths, Memory, StreamName, Streams
 
@@ -56,7 +57,7 @@ class ConceptNetwork(Network):
             return True
 
         def check(self, model: ModelConfig) -> None:
-            if not model.decoder or model.decoder.type == "pretrained":
+            if not model.decoder or isinstance(model.decoder, BorrowingDecoder.Config):
                 raise ValueError("`concepts` needs a `decoder` that learns its own word embeddings")
 
     settings: Config

@@ -10,5 +10,6 @@ DECODERS = PartTable(
         "recurrent": "lfan.models.decoders.recurrent:RecurrentDecoder",
         "transformer": "lfan.models.decoders.transformer:TransformerDecoder",
         "pretrained": "lfan.models.decoders.pretrained:PretrainedDecoder",
+        "vision_language": "lfan.models.decoders.vision_language:VisionLanguageDecoder",
     },
 )

@@ -5,7 +5,7 @@ which is never copied for them. What a decoder gives after reading `end` or `pad
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -29,6 +29,8 @@ class Decoder(nn.Module):
         pass
 
     embedding: nn.Embedding
+    shows_attention: ClassVar = True  # in `Step.attention`
+    captions_untrained: ClassVar = False  # so a run has that as a baseline
     special_ids = SpecialIds(pad=0, start=1, end=2, unknown=3)  # set to the tokenizer's after construction
 
     @torch.no_grad()

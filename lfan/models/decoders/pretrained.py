@@ -1,19 +1,16 @@
 """A pretrained language model as the decoder: causal like GPT-2, or an encoder-decoder like T5."""
 
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import torch
-from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from lfan.models.decoders.base import Decoder, Step, sources_of
+from lfan.models.decoders.base import Step, sources_of
+from lfan.models.decoders.borrowing import OWN_TOKENS, BorrowingDecoder
 from lfan.runtime.errors import LfanError, some_of
 from lfan.runtime.quiet import quiet_transformers
 from lfan.structures import Encoded, EncodedWidths
-
-OWN_TOKENS = 4  # lfan's special tokens come first, and then the language model's in its order
-NEVER = -1e4  # a logit; -inf would make label smoothing infinite
 
 
 class _State(NamedTuple):
@@ -22,27 +19,21 @@ class _State(NamedTuple):
     video: Tensor | None  # [B·C, K, H]: what an encoder-decoder's encoder made of the video
 
 
-class PretrainedDecoder(Decoder):
-    """Each memory, and each track's mean, is mapped to the model's embeddings and read as a prompt.
-
-    Its state dict holds only what is trained. The rest is loaded by name and revision.
-    """
+class PretrainedDecoder(BorrowingDecoder):
+    """Each memory, and each track's mean, is mapped to the model's embeddings and read as a prompt."""
 
     video_scale: Tensor  # that of the model's embeddings
 
-    class Config(Decoder.Config):
-        model: str = "google/flan-t5-small"  # a Hub id, or a folder
-        revision: str | None = None  # a run records the one that it loaded
-        tuning: Literal["frozen", "lora", "whole"] = "lora"
-        lora_rank: PositiveInt = 8
+    class Config(BorrowingDecoder.Config):
+        model: str = "google/flan-t5-small"
         # A path round an encoder-decoder's encoder. That was made for words, and at first drowns the video.
         skip: bool = True
 
     def __init__(self, config: Config, encoded: EncodedWidths, vocabulary_size: int) -> None:
         super().__init__()
-        self.name, self.is_whole = config.model, config.tuning == "whole"
+        self.name = config.model
         self.language, self.revision, self._absent = _load(config)
-        if not self.is_whole:  # or else a saved model may yet bring the absent weights
+        if config.tuning != "whole":  # or else a saved model may yet bring the absent weights
             self._require_every_weight()
         try:
             with quiet_transformers():
@@ -52,30 +43,15 @@ class PretrainedDecoder(Decoder):
             raise
         except Exception as error:  # each family fails in its own way
             raise _unusable(config.model, self.language.config.model_type) from error
-        self._borrowed = {
-            f"language.{name}"
-            for name, tensor in self.language.state_dict(keep_vars=True).items()
-            if not tensor.requires_grad
-        }
-        self.register_state_dict_post_hook(_without_borrowed)
         self.register_load_state_dict_post_hook(_after_loading)
 
     def _attach(self, config: Config, encoded: EncodedWidths, vocabulary_size: int) -> None:
-        _choose_trained_weights(self.language, config)
         settings, table = self.language.config, self.language.get_input_embeddings()
-        self.pieces = vocabulary_size - OWN_TOKENS
-        if self.pieces > table.num_embeddings:
-            raise LfanError(
-                f"The tokenizer has more tokens than {config.model}. Name a model with its own tokenizer."
-            )
         self.is_causal = not settings.is_encoder_decoder
-        self.end = int(torch.tensor(settings.eos_token_id).flatten()[0])
-        if self.end >= self.pieces:
-            raise LfanError(
-                f"The tokenizer lacks the end token of {config.model}. Name a model with its own."
-            )
+        end = int(torch.tensor(settings.eos_token_id).flatten()[0])
+        self.borrow(config, self.language, [end], vocabulary_size)
         starts = [getattr(settings, name, None) for name in ("decoder_start_token_id", "bos_token_id")]
-        self.first = next((each for each in starts[self.is_causal :] if each is not None), self.end)
+        self.first = next((each for each in starts[self.is_causal :] if each is not None), end)
 
         widths = [*encoded.memories.values(), *([encoded.tracks] if encoded.tracks else [])]
         self.memory_names = list(encoded.memories)
@@ -106,23 +82,12 @@ class PretrainedDecoder(Decoder):
                 "be random. Copy or download it again, or name one that was saved with its language head."
             )
 
-    def train(self, mode: bool = True) -> "PretrainedDecoder":
-        super().train(mode)
-        self.language.train(mode and self.is_whole)  # dropout in what is frozen would only add noise
-        return self
-
     def forward(self, encoded: Encoded, previous: Tensor) -> Tensor:
         """The states are the model's own logits, since each kind of model has its own head."""
         return self._advance(self.start(encoded, previous.shape[1]), previous)[0]
 
     def logits(self, states: Tensor) -> Tensor:
-        # One split and one join, since each further slice of so wide a tensor costs a whole gradient of it.
-        before, end, after, _ = states.split(
-            [self.end, 1, self.pieces - self.end - 1, states.shape[-1] - self.pieces], dim=-1
-        )
-        never = torch.full_like(end, NEVER)
-        own = [end if token == self.special_ids.end else never for token in range(OWN_TOKENS)]
-        return torch.cat([*own, before, never, after], dim=-1)
+        return self.own_logits(states)
 
     def prompt(self, encoded: Encoded) -> tuple[Tensor, Tensor]:
         """The video as embeddings [B, K, H] and their mask."""
@@ -159,15 +124,9 @@ class PretrainedDecoder(Decoder):
         states, state = self._advance(state, previous[..., None])
         return Step(self.logits(states[:, :, 0]), state, {})
 
-    def reorder(self, state: _State, parents: Tensor) -> _State:
-        firsts = torch.arange(len(parents), device=parents.device)[:, None] * parents.shape[1]
-        state.cache.reorder_cache((firsts + parents).flatten())
-        return state
-
     def _advance(self, state: _State, tokens: Tensor) -> tuple[Tensor, _State]:
         """`tokens` [B, C, L] to the model's logits [B, C, L, its tokens]."""
-        ids = torch.where(tokens >= OWN_TOKENS, tokens - OWN_TOKENS, self.end)
-        ids, mask = ids.masked_fill(tokens == self.special_ids.start, self.first).flatten(0, 1), state.mask
+        ids, mask = self.their_tokens(tokens, self.first).flatten(0, 1), state.mask
         if self.is_causal:
             mask = torch.cat([mask, torch.ones_like(ids)], dim=1)
             inputs = {"input_ids": ids, "position_ids": mask.cumsum(dim=1)[:, -ids.shape[1] :] - 1}
@@ -218,24 +177,5 @@ def _unusable(name: str, family: str) -> LfanError:
     )
 
 
-def _choose_trained_weights(model: Any, config: PretrainedDecoder.Config) -> None:
-    import peft
-
-    model.requires_grad_(config.tuning == "whole")
-    if config.tuning == "lora":
-        rank, transposed = config.lora_rank, model.config.model_type == "gpt2"
-        lora = peft.LoraConfig(
-            r=rank, lora_alpha=2 * rank, target_modules="all-linear", fan_in_fan_out=transposed
-        )
-        peft.inject_adapter_in_model(lora, model)
-
-
-def _without_borrowed(decoder: PretrainedDecoder, weights: dict[str, Tensor], prefix: str, _: Any) -> None:
-    for name in decoder._borrowed:
-        del weights[prefix + name]
-
-
 def _after_loading(decoder: PretrainedDecoder, report: Any) -> None:
-    borrowed = tuple(decoder._borrowed)
-    report.missing_keys[:] = [name for name in report.missing_keys if not name.endswith(borrowed)]
     decoder._absent = [it for it in decoder._absent if any(name.endswith(it) for name in report.missing_keys)]

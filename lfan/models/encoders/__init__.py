@@ -15,5 +15,6 @@ ENCODERS = PartTable(
         "transformer": "lfan.models.encoders.transformer:TransformerEncoder",
         "st2": "lfan.models.encoders.st2.encoder:St2Encoder",
         "temporal_conv": "lfan.models.encoders.temporal_conv:TemporalConvEncoder",
+        "tokens": "lfan.models.encoders.tokens:TokensEncoder",
     },
 )
