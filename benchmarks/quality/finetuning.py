@@ -1,9 +1,10 @@
-"""`lfan finetune` in four situations. Each draw prints one line of JSON.
+"""`lfan finetune` in several situations. Each draw prints one line of JSON.
 
-    python benchmarks/quality/finetuning.py few|terms|drawn|german|chinese DRAW
+    python benchmarks/quality/finetuning.py few|terms|drawn|german|chinese|vlm DRAW
 
-`few` and `terms` take their clips from msrvtt-mini's training split, and score on its test split with all 20
-references. The house terms and the drawn clips, with their German and Chinese captions, are constructed.
+`vlm` starts from SmolVLM2-256M, and the others from the starter.
+`few`, `terms` and `vlm` take their clips from msrvtt-mini's training split, and score on its test split with
+all 20 references. The house terms, and the drawn clips with their German and Chinese, are constructed.
 """
 
 import csv
@@ -11,6 +12,7 @@ import json
 import random
 import re
 import sys
+import time
 from pathlib import Path
 
 from subsets import DATA, captions_of
@@ -42,12 +44,12 @@ def translated(caption: str, language: int) -> str:
     )
 
 
-def real_rows(count: int, chance: random.Random) -> list[tuple[str, str, str]]:
+def real_rows(count: int, captions: list[int], chance: random.Random) -> list[tuple[str, str, str]]:
     training, test = (captions_of("msrvtt-mini", split) for split in ("train", "test"))
     rows = [(name, text, "test") for name, texts in test.items() for text in texts]
     for number, name in enumerate(chance.sample(list(training), count)):
         split = "train" if number % 10 else "validation"
-        rows += [(name, text, split) for text in chance.sample(training[name], chance.choice([1, 2]))]
+        rows += [(name, text, split) for text in chance.sample(training[name], chance.choice(captions))]
     return rows
 
 
@@ -67,9 +69,12 @@ def drawn_rows(file: Path, chance: random.Random) -> list[tuple[str, str, str]]:
 case, draw = sys.argv[1:]
 chance, folder = random.Random(draw), Path(f"runs/finetuning/{case}-{draw}")
 folder.mkdir(parents=True, exist_ok=True)
-if case in ("few", "terms"):
-    videos, store = DATA / "msrvtt-mini/videos", "stores/mini-siglip"
-    rows = real_rows(40 if case == "few" else 100, chance)
+if case in ("few", "terms", "vlm"):
+    videos, store = (
+        DATA / "msrvtt-mini/videos",
+        "stores/mini-tower" if case == "vlm" else "stores/mini-siglip",
+    )
+    rows = real_rows(40 if case == "few" else 100, [5] if case == "vlm" else [1, 2], chance)
     rows = [(name, in_house_terms(text) if case == "terms" else text, split) for name, text, split in rows]
 else:
     file = draw_dataset(DrawnConfig(train=260, validation=40, test=60), Path("stores/shapes"))
@@ -82,11 +87,16 @@ with (folder / "captions.csv").open("w", encoding="utf-8", newline="") as table:
     csv.writer(table).writerows([("video_id", "caption", "split"), *rows])
 
 changes = [f"data.store={store}", f"seed={draw}"]
-result = lfan.finetune(videos, folder / "captions.csv", out=folder / "run", overrides=changes, meteor=False)
+model, started = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct" if case == "vlm" else None, time.monotonic()
+result = lfan.finetune(
+    videos, folder / "captions.csv", out=folder / "run", model=model, overrides=changes, meteor=False
+)
 said, references = result.test.captions, {(name, text) for name, text, _ in rows}
 words = [word for caption in said.values() for word in caption.split()]
 figures = {name: scores["test"]["CIDEr"] for name, scores in result.baselines.items()} | {
     "model": result.test.scores["CIDEr"],
+    "identified": result.test.scores["identified"],
+    "seconds": round(time.monotonic() - started),
     "exact": sum(pair in references for pair in said.items()),
     "house terms": sum(word in HOUSE_TERMS.values() for word in words),
     "replaced words": sum(word in HOUSE_TERMS for word in words),
