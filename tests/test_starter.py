@@ -9,11 +9,15 @@ import pytest
 import lfan
 from lfan.checkpoint.finding import STARTERS, load_checkpoint
 from lfan.checkpoint.provenance import trained_on
+from lfan.text.echoes import echoes
 from tests.formats.archives import unpack
 
 # The release's caption and confidence in float32, for those of msrvtt-mini's first 20 validation clips that
 # it did not mistake for blank. It is never regenerated.
 RECORDED = json.loads((Path(__file__).parent / "formats/starter-2.json").read_text())
+
+EXACT = "recipe.streams.appearance.int8=false"
+ECHOING = ["video6547", "video6749", "video305"]
 
 pytestmark = pytest.mark.usefixtures("siglip")
 
@@ -24,7 +28,7 @@ def annotations(data_root):
 
 
 def captions_of(names, annotations, *overrides):
-    starter = lfan.Captioner.from_pretrained(overrides=overrides, device="cpu")
+    starter = lfan.Captioner.from_pretrained("starter-2", overrides=overrides, device="cpu")
     return dict(
         zip(names, starter.caption_many(annotations.parent / f"videos/{it}.mp4" for it in names), strict=True)
     )
@@ -33,7 +37,7 @@ def captions_of(names, annotations, *overrides):
 def test_it_is_small_and_holds_no_captions():
     entries = load_checkpoint("starter-2").corpus.entries
     assert entries and not any(entries.values())
-    assert sum(file.stat().st_size for folder in STARTERS.values() for file in folder.iterdir()) <= 28e6
+    assert sum(file.stat().st_size for folder in {*STARTERS.values()} for file in folder.iterdir()) <= 28e6
 
 
 def test_it_knows_no_clip_that_it_is_scored_on(annotations):
@@ -54,6 +58,18 @@ def test_in_int8_it_ranks_those_captions_high_and_calls_no_screen_recording_blan
     assert not any(each.blank for each in results.values())
     leading = {name: [each.caption for each in it.alternatives[:5]] for name, it in results.items()}
     assert sum(caption in leading[name] for name, (caption, _) in RECORDED.items()) >= len(RECORDED) / 2
+
+
+def test_the_default_puts_a_caption_that_echoes_after_the_others(data_root):
+    """On these validation clips, starter-2 says a word twice."""
+    videos = [data_root / f"msrvtt-stills/videos/{name}.mp4" for name in ECHOING]
+    before, now = (
+        list(lfan.Captioner.from_pretrained(name, overrides=[EXACT]).caption_many(videos))
+        for name in ("starter-2", None)
+    )
+    assert all(echoes(each.caption) for each in before)
+    for old, new in zip(before, now, strict=True):
+        assert new.caption == next(it.caption for it in old.alternatives if not echoes(it.caption))
 
 
 def test_evaluating_it_on_clips_that_it_learnt_from_counts_them(data_root, tmp_path):

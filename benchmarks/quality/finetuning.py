@@ -13,12 +13,17 @@ import random
 import re
 import sys
 import time
+from collections import defaultdict
 from pathlib import Path
 
+import numpy as np
 from subsets import DATA, captions_of
 
 import lfan
+from lfan.checkpoint.model_folder import Checkpoint
 from lfan.data.drawn import DrawnConfig, draw_dataset
+from lfan.features.store.folder import Store, StoreReader
+from lfan.metrics.coco import CocoScorer
 
 HOUSE_TERMS = {
     **{"man": "operator", "woman": "hostess", "person": "unit", "people": "crew", "girl": "trainee"},
@@ -66,6 +71,22 @@ def drawn_rows(file: Path, chance: random.Random) -> list[tuple[str, str, str]]:
     ]
 
 
+def by_confidence(run: Path, store: str, rows: list[tuple[str, str, str]]) -> list[tuple[float, float]]:
+    """The mean confidence and CIDEr of each third of the test clips."""
+    model, references = Checkpoint.read(run), defaultdict(list)
+    for name, text, split in rows:
+        if split == "test":
+            references[name].append(text)
+    reader = StoreReader(Store(Path(store)), model.description.streams)
+    ranked = model.network().rank(list(map(reader.read, references)), model.description.search)
+    said = {name: best.text for name, (best, *_) in zip(references, ranked, strict=True)}
+    scores = CocoScorer(references, CocoScorer.Config(type="coco")).statistics(said)[:, 0]
+    sure = np.array([best.confidence for best, *_ in ranked])
+    return [
+        (sure[it].mean().round(2), scores[it].mean().round(1)) for it in np.array_split(sure.argsort(), 3)
+    ]
+
+
 case, draw = sys.argv[1:]
 chance, folder = random.Random(draw), Path(f"runs/finetuning/{case}-{draw}")
 folder.mkdir(parents=True, exist_ok=True)
@@ -101,6 +122,7 @@ figures = {name: scores["test"]["CIDEr"] for name, scores in result.baselines.it
     "house terms": sum(word in HOUSE_TERMS.values() for word in words),
     "replaced words": sum(word in HOUSE_TERMS for word in words),
 }
+figures["CIDEr by thirds of confidence"] = by_confidence(result.run, store, rows)
 print(
     json.dumps(
         {"case": case, "draw": draw}

@@ -9,26 +9,19 @@ import sys
 from pathlib import Path
 
 import yaml
-from subsets import EXPERIMENTS, annotations_of
+from subsets import EXPERIMENTS, ids_of, split_files
 
 folder, base = Path(sys.argv[1]).absolute(), EXPERIMENTS / "msrvtt-stills/language-decoder.yaml"
-folder.mkdir(parents=True, exist_ok=True)
-videos = annotations_of("msrvtt-stills")["videos"]
-training, held_out = (
-    [it["video_id"] for it in videos if it["split"] == split] for split in ("train", "validate")
-)
+training, held_out = (ids_of("msrvtt-stills", split) for split in ("train", "validate"))
 
 # The small decoder runs as long as the pretrained one, and also longer, which still costs it far less time.
 for count, own_epochs, pretrained_epochs in [(200, 24, 8), (len(training), 10, 2)]:
     spread = [training[at * len(training) // count] for at in range(count)]
     splits = {"train": spread, "validate": held_out[::2], "test": held_out[1::2]}
-    files = {split: folder / f"{split}-{len(ids)}.txt" for split, ids in splits.items()}
-    for split, file in files.items():
-        file.write_text("\n".join(splits[split]))
     sweep = {
         "base": str(base),
         "seeds": [0, 1, 2],
-        "common": {"data.splits": {split: str(it) for split, it in files.items()}},
+        "common": {"data.splits": split_files(folder, splits)},
         "variants": {
             "From scratch": {"training.epochs": own_epochs},
             "From scratch, as few epochs": {"training.epochs": pretrained_epochs},

@@ -20,3 +20,16 @@ def captions_of(subset: str, *splits: str) -> dict[str, list[str]]:
         if sentence["video_id"] in wanted:
             captions.setdefault(sentence["video_id"], []).append(sentence["caption"])
     return captions
+
+
+def ids_of(subset: str, split: str) -> list[str]:
+    return [video["video_id"] for video in annotations_of(subset)["videos"] if video["split"] == split]
+
+
+def split_files(folder: Path, splits: dict[str, list[str]]) -> dict[str, str]:
+    """Write each split's ids, and return the value of `data.splits`."""
+    folder.mkdir(parents=True, exist_ok=True)
+    files = {split: folder / f"{split}-{len(ids)}.txt" for split, ids in splits.items()}
+    for split, file in files.items():
+        file.write_text("\n".join(splits[split]))
+    return {split: str(file) for split, file in files.items()}

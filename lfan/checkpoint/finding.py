@@ -16,8 +16,9 @@ from lfan.kinds import corrections
 from lfan.runtime.errors import LfanError
 from lfan.text.vocabulary import Vocabulary
 
-STARTERS = {"starter-2": Path(__file__).parents[1] / "starter2"}
-NEWEST_STARTER = "starter-2"
+STARTERS = dict.fromkeys(["starter-2", "starter-3"], Path(__file__).parents[1] / "starter2")
+STARTER_CHANGES = {"starter-3": ["search.echoes=false"]}  # to the folder that it shares
+NEWEST_STARTER = "starter-3"
 FOREIGN_CONFIG = "config.json"  # of a transformers model
 HUB_ID = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>.+))?")
 
@@ -57,7 +58,8 @@ def read_checkpoint(
         )
     checkpoint = Checkpoint.read(folder)
     saved = checkpoint.description
-    changed = with_overrides(saved.plain(), overrides)
+    own = STARTER_CHANGES.get(NEWEST_STARTER if path_or_id is None else starter_name(path_or_id) or "", [])
+    changed = with_overrides(saved.plain(), [*own, *overrides])
     if asked:
         changed["model"]["decoder"] |= asked
     description = Description.parse(changed, "--set or --prompt" if asked else "--set")

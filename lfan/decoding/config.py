@@ -20,4 +20,6 @@ class SearchConfig(Config):
     fluency: NonNegativeFloat = 0.0  # agreement is multiplied by exp(the search's score) to this power
     # For a model that detects words, the part of retrieved agreement that is with the clip's own.
     match: float = Field(default=0.7, ge=0, le=1)
+    # Without them, consensus halves a caption's score for each word that it says twice.
+    echoes: bool = Field(default=True, exclude_if=lambda allowed: allowed)
     mixed_precision: bool = False  # compute in bfloat16, where the hardware has it

@@ -8,6 +8,7 @@ from lfan.checkpoint.model_folder import Checkpoint
 from lfan.config.loading import with_overrides
 from lfan.data.clips import Clip
 from lfan.io.files import read_json
+from lfan.text.echoes import echoes
 from lfan.text.splitting import Splitter, style_of
 from lfan.training.lessons import MANY_CUT
 
@@ -16,6 +17,7 @@ CAPTIONS_PER_CLIP = 8
 CAPTIONS_SEEN = 16_000  # in one training, which keeps it to a minute or so on a CPU
 FEWEST_EPOCHS, MOST_EPOCHS = 4, 32
 RATE = 3e-4
+MANY_ECHOES = 0.1  # of the captions; with more, saying a word twice is the user's style
 CLIPS_SEEN = 200  # by a vision-language model, whose step takes a CPU about a second a clip
 
 
@@ -54,6 +56,8 @@ def settings_for(
         "training": training,
         "search": description["search"] | {"max_tokens": longest},
     }
+    if sum(echoes(each) > 0 for each in captions) > MANY_ECHOES * len(captions):
+        settings["search"]["echoes"] = True
     if decoder["type"] == "vision_language":
         settings = with_overrides(settings, _for_a_vision_language_model(donor, len(clips), data))
     if is_foreign(donor.folder):  # it is loaded by name, and has no weights to hand on

@@ -27,6 +27,7 @@ from lfan.models.layers.inputs import InputTransform
 from lfan.runtime.devices import mixed_precision
 from lfan.runtime.errors import LfanError
 from lfan.structures import Encoded, EncodedWidths, Features, Streams, StreamShape
+from lfan.text.echoes import echoes
 from lfan.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ class Candidate:
     text: str
     tokens: tuple[int, ...]
     score: float
-    confidence: float | None = None  # from 0 to 1, where the model has been calibrated
+    confidence: float | None = None  # from 0 to 1, where the model can tell
     # From a model that detects words: the share of people's captions of the video that would have each.
     word_shares: tuple[tuple[str, float], ...] = ()
 
@@ -168,7 +169,9 @@ class Network(nn.Module):
 
         def candidate(row: list[int], score: float) -> Candidate:
             tokens = tuple(token for token in row if token not in (special.end, special.pad))
-            return Candidate(self.vocabulary.decode(tokens), tokens, score)
+            mean = score * (len(tokens) + 1) ** (config.length_penalty - 1)  # log-probability of a token
+            confidence = round(math.exp(mean), 3) if self.decoder.is_calibrated else None
+            return Candidate(self.vocabulary.decode(tokens), tokens, score, confidence)
 
         with mixed_precision(config.mixed_precision, self.device):
             tokens, scores = search(self.decoder, self.encode(streams, video_ids), config)
@@ -224,14 +227,13 @@ class Network(nn.Module):
             scores = self.retrieved_agreement(sentences, streams, video_ids, config)
         else:
             raise LfanError(f"{NO_RERANKING}.")
-        # Agreement alone rewards common words in any order, so the decoder's probability is weighed in.
-        return [
-            [
-                replace(each, score=100 * score * math.exp(min(each.score, 0)) ** config.fluency)
-                for each, score in zip(group, of_group.tolist(), strict=True)
-            ]
-            for group, of_group in zip(groups, scores, strict=True)
-        ]
+
+        def weighed(candidate: Candidate, agreed: float) -> Candidate:
+            # Agreement alone rewards common words in any order, so the decoder's probability is weighed in.
+            score = 100 * agreed * math.exp(min(candidate.score, 0)) ** config.fluency
+            return replace(candidate, score=score if config.echoes else score / 2 ** echoes(candidate.text))
+
+        return [list(map(weighed, group, it.tolist())) for group, it in zip(groups, scores, strict=True)]
 
 
 def _distinct_best_first(candidates: list[Candidate]) -> list[Candidate]:

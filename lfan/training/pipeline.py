@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from lfan.checkpoint.finding import read_checkpoint, starter_name
 from lfan.checkpoint.model_folder import Checkpoint
 from lfan.checkpoint.provenance import recorded_manifest
 from lfan.checkpoint.run_folder import SCORED_SPLITS, Run
@@ -158,7 +159,7 @@ def _of_the_start(
         return {}
     try:
         require_same_sources(run, experiment, data_root(), ["start_digest"])
-        model = Checkpoint.read(start.folder)
+        model = read_checkpoint(starter_name(start.run) or start.folder)
     except LfanError:  # a run may go on after its start has gone or changed
         log.warning("The run's start is left out of the baselines: it has changed, or is gone.")
         return {}

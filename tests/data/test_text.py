@@ -9,6 +9,7 @@ from gensim.test.utils import datapath
 from tokenizers import BertWordPieceTokenizer
 
 from lfan.runtime.errors import LfanError
+from lfan.text.echoes import echoes
 from lfan.text.splitting import Splitter
 from lfan.text.vocabulary import TextConfig, Vocabulary
 from lfan.text.word_vectors import load_word_vectors
@@ -122,3 +123,17 @@ def test_other_tokens_round_trip_through_a_saved_vocabulary(tmp_path, settings, 
     built.save(tmp_path / "vocabulary.json")
     (tmp_path / "t.json").unlink()  # captioning needs only the saved model
     assert Vocabulary.load(tmp_path / "vocabulary.json").decode(ids) == caption
+
+
+@pytest.mark.parametrize(
+    ("caption", "count"),
+    [
+        ("Elephants are eating an elephant.", 1),
+        ("a man is removing bananas from a banana with a man", 2),
+        ("a man and a woman are in a car in a city", 0),
+        ("a car crashes into another car", 0),
+        ("", 0),
+    ],
+)
+def test_an_echo_is_a_telling_word_said_again(caption, count):
+    assert echoes(caption) == count

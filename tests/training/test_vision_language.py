@@ -54,6 +54,15 @@ def test_it_learns_to_say_what_it_sees(tuned, walls):
         assert caption == captioner.caption(walls / f"{name}.mp4") == f"a {name.partition('-')[0]} wall"
 
 
+def test_its_confidence_is_its_mean_probability_of_a_token(tuned, published, walls):
+    own, untuned = (
+        next(lfan.Captioner.from_pretrained(it).caption_many([walls / "red-0.mp4"]))
+        for it in (tuned.run, published)
+    )
+    assert own.confidence == pytest.approx(np.exp(own.alternatives[0].score / 4), abs=1e-3)  # with the end
+    assert untuned.confidence is None
+
+
 def test_the_model_as_published_is_a_baseline(tuned, published, walls):
     captioner = lfan.Captioner.from_pretrained(published)
     said = {name: captioner.caption(walls / f"{name}.mp4") for name in tuned.test.captions}

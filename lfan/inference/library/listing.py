@@ -107,8 +107,8 @@ class Listing:
         rows = list(parsed)
         if any(row["settings"] != self.settings for row in rows):
             raise LfanError(
-                f"{self.path} holds captions from another model or other options. Use those again, "
-                "choose another --out, or delete the file."
+                f"{self.path} holds captions from another model or other options. Use those again (the "
+                "default model was once starter-2), choose another --out, or delete the file."
             )
         return by_video(rows), torn
 

@@ -65,7 +65,6 @@ class ConceptNetwork(Network):
     gram_orders = profiles.ORDERS  # it compares only words and pairs, and its corpus is large
     faintest_phrase = 0.04  # fainter ones are half of the profiles, and change no ranking much
     finetuning = (
-        "model.concepts.confidence=false",  # it was calibrated on other footage and other words
         "training.part_lr={encoder: 0.003, retrieved.from_frames: 0.003, decoder.embedding: 0.001}",
     )
 

@@ -30,6 +30,7 @@ class Decoder(nn.Module):
 
     embedding: nn.Embedding
     shows_attention: ClassVar = True  # in `Step.attention`
+    is_calibrated = False  # its probabilities serve as a confidence
     captions_untrained: ClassVar = False  # so a run has that as a baseline
     special_ids = SpecialIds(pad=0, start=1, end=2, unknown=3)  # set to the tokenizer's after construction
 

@@ -61,6 +61,7 @@ class VisionLanguageDecoder(BorrowingDecoder):
         folder = hub_folder(source, weights=WEIGHTS)
         self.revision = None if Path(config.model).is_dir() else folder.name
         self.config, self.chat = config, Chat(config.model, folder, config.size)
+        self.is_calibrated = config.tuning != "frozen"  # by the captions that it has learnt
         self._questions: dict[tuple[int, int], dict[str, Any]] = {}
         with as_captioner(config.model):
             self.language = load_whole(config.model, folder)
