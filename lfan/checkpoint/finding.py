@@ -13,6 +13,7 @@ from lfan.config.loading import with_overrides
 from lfan.features.recipe import Sampling
 from lfan.io.files import read_json
 from lfan.kinds import corrections
+from lfan.runtime import chats
 from lfan.runtime.errors import LfanError
 from lfan.text.vocabulary import Vocabulary
 
@@ -95,7 +96,7 @@ def model_folder(path_or_id: str | Path | None) -> Path:
 
     folder = fetch([*MODEL_FILES, FOREIGN_CONFIG])
     if is_foreign(folder):
-        return fetch(["*.json", "*.jinja", "*.model", "*.txt", "model*.safetensors"])
+        return fetch(chats.FILES)
     if not (folder / DESCRIPTION).is_file():
         raise LfanError(
             f"{path_or_id} on the Hub is not an lfan model. Name one made by `lfan push`, or a "

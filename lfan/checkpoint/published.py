@@ -10,9 +10,9 @@ from lfan.checkpoint.model_folder import Checkpoint
 from lfan.checkpoint.terms import public_name
 from lfan.config.schema import Config
 from lfan.features.extractors.base import Side
-from lfan.features.extractors.vision_language import Chat, as_captioner
 from lfan.metrics.cider import Rarity
 from lfan.models.decoders.vision_language import PROMPT
+from lfan.runtime.chats import Chat, as_captioner, token_width
 from lfan.text.splitting import Splitter
 from lfan.text.vocabulary import Vocabulary
 
@@ -34,8 +34,7 @@ def published_checkpoint(name: str, folder: Path, changes: dict[str, Any]) -> Ch
     chat, part = Chat(name, folder), {"type": "vision_language", "model": model, "size": settings.size}
     with as_captioner(name):
         splitter = Splitter(tokens="pretrained", wordpiece_model=model, verbatim=True, lead=chat.lead())
-        layers = 1 + len(getattr(chat.settings.vision_config, "deepstack_visual_indexes", ()))
-        width = layers * chat.settings.get_text_config().hidden_size
+        width = token_width(chat.settings)
     precision = {"mixed_precision": settings.mixed_precision}
     description = {
         "recipe": {"frames": settings.frames, "streams": {STREAM: part}} | precision,

@@ -9,18 +9,9 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from lfan.features.extractors.base import Side
-from lfan.features.extractors.hub_files import hub_folder
-from lfan.features.extractors.vision_language import (
-    SMALL_MODEL,
-    WEIGHTS,
-    Chat,
-    as_captioner,
-    drop,
-    load_whole,
-)
 from lfan.models.decoders.base import Step, sources_of
 from lfan.models.decoders.borrowing import BorrowingDecoder
+from lfan.runtime.chats import SMALL_MODEL, Chat, as_captioner, drop, load_whole, local_folder, token_width
 from lfan.runtime.devices import has_bfloat16, mixed_precision
 from lfan.structures import Encoded, EncodedWidths
 
@@ -49,16 +40,15 @@ class VisionLanguageDecoder(BorrowingDecoder):
     class Config(BorrowingDecoder.Config):
         model: str = SMALL_MODEL
         prompt: str = Field(default=PROMPT, min_length=1)
-        size: Side | None = None  # the extractor's, for a family that numbers tokens by row and column
+        # The extractor's, for a family that numbers tokens by row and column.
+        size: int | None = Field(default=None, gt=0, le=4096)
         mixed_precision: bool = True  # hold and compute in bfloat16, where the hardware has it
 
     shows_attention, captions_untrained = False, True
 
     def __init__(self, config: Config, encoded: EncodedWidths, vocabulary_size: int) -> None:
         super().__init__()
-        pinned = config.revision and not Path(config.model).is_dir()
-        source = f"{config.model.partition('@')[0]}@{config.revision}" if pinned else config.model
-        folder = hub_folder(source, weights=WEIGHTS)
+        folder = local_folder(config.model, config.revision)
         self.revision = None if Path(config.model).is_dir() else folder.name
         self.config, self.chat = config, Chat(config.model, folder, config.size)
         self.is_calibrated = config.tuning != "frozen"  # by the captions that it has learnt
@@ -69,12 +59,11 @@ class VisionLanguageDecoder(BorrowingDecoder):
             ends = torch.tensor(self.language.generation_config.eos_token_id).unique().tolist()
             self.borrow(config, self.language.get_decoder(), ends, vocabulary_size)
             self.width = self.language.get_input_embeddings().embedding_dim
-            layers = 1 + len(getattr(self.language.config.vision_config, "deepstack_visual_indexes", ()))
+            wanted = token_width(self.language.config)
         widths = [*encoded.memories.values(), *([encoded.tracks] if encoded.tracks else [])]
         self.memory_names = list(encoded.memories)
         self.adapters = nn.ModuleList(
-            nn.Identity() if width == layers * self.width else nn.Linear(width, layers * self.width)
-            for width in widths
+            nn.Identity() if width == wanted else nn.Linear(width, wanted) for width in widths
         )
         for weights in self.parameters():
             weights.data = weights.data.float() if weights.requires_grad else weights.data
