@@ -12,6 +12,7 @@ from lfan.runtime.startup import let_idle_threads_sleep
 if TYPE_CHECKING:
     from lfan.config.plugins import load_plugin as load_plugin
     from lfan.evaluation.command import evaluate as evaluate
+    from lfan.exporting.pipeline import export as export
     from lfan.features.pipeline import extract as extract
     from lfan.finetuning.pipeline import finetune as finetune
     from lfan.inference.captioner import Captioner as Captioner
@@ -58,6 +59,7 @@ _HOMES = {
     "estimate_sweep": "lfan.sweeps.dry_run",
     "estimate_training": "lfan.training.dry_run.rehearsal",
     "evaluate": "lfan.evaluation.command",
+    "export": "lfan.exporting.pipeline",
     "extract": "lfan.features.pipeline",
     "finetune": "lfan.finetuning.pipeline",
     "inspect": "lfan.inspection",

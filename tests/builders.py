@@ -15,6 +15,7 @@ from lfan.evaluation.opening import Setup, open_dataset
 from lfan.kinds.config import ModelConfig
 from lfan.kinds.corpus import CaptionCorpus
 from lfan.models.decoders import DECODERS
+from lfan.models.encoders import ENCODERS
 from lfan.structures import Features, Stream, StreamShape
 from lfan.text.vocabulary import Vocabulary
 
@@ -27,7 +28,8 @@ PAD, START, END, UNKNOWN = Vocabulary.special_ids
 VOCABULARY_SIZE = 11
 GREY_STEP = 8
 # The pretrained one brings its own vocabulary, and has its own tests.
-OWN_DECODERS = [name for name in DECODERS.built_in if name != "pretrained"]
+OWN_DECODERS = [name for name in DECODERS.built_in if name not in ("pretrained", "vision_language")]
+OWN_ENCODERS = [name for name in ENCODERS.built_in if name != "tokens"]  # that reads only a tower's stream
 
 
 def require_hub_model(name):

@@ -17,7 +17,8 @@ PACKAGE = Path(lfan.__file__).parent
 # Each may import those before it.
 LAYERS = [
     *("runtime", "io", "structures", "config", "video", "features", "text", "data", "metrics", "models"),
-    *("decoding", "kinds", "checkpoint", "inference", "searching", "evaluation", "training", "finetuning"),
+    *("decoding", "ranking", "kinds", "checkpoint", "inference", "exporting", "searching", "evaluation"),
+    *("training", "finetuning"),
     *("sign", "sweeps", "reports", "server", "sharing", "inspection", "parts", "cli", "__init__", "__main__"),
 ]
 

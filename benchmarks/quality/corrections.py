@@ -15,8 +15,9 @@ from subsets import DATA, captions_of
 
 from lfan.data.clips import Clip
 from lfan.features.featurizer import Featurizer
+from lfan.features.recipe import Recipe
 from lfan.finetuning.corrections import Correction, to_keep
-from lfan.kinds.corrections import RECIPE, STREAM
+from lfan.ranking.corrections import RECIPE, STREAM
 from lfan.video.reader import Video
 
 # The quality, the share of each side that is kept, and the share cut from the beginning.
@@ -47,7 +48,10 @@ def correction_of(path: Path) -> str | None:
 
 
 files = {path.stem: path for path in (DATA / "msrvtt-mini/videos").iterdir()}
-corrected, featurizer = captions_of("msrvtt-mini", "test"), Featurizer(RECIPE, torch.device("cpu"))
+corrected, featurizer = (
+    captions_of("msrvtt-mini", "test"),
+    Featurizer(Recipe.model_validate(RECIPE), torch.device("cpu")),
+)
 kept = to_keep([Correction(Clip(name, name, captions=[name]), files[name], name) for name in corrected])
 print(f"the clip itself: {sum(correction_of(files[it]) == it for it in corrected)} of {len(corrected)}")
 with TemporaryDirectory() as folder:

@@ -10,9 +10,10 @@ from lfan.checkpoint.description import Description
 from lfan.checkpoint.model_folder import DESCRIPTION, MODEL_FILES, Checkpoint, read_description
 from lfan.config.changes import require_allowed
 from lfan.config.loading import with_overrides
-from lfan.features.recipe import Sampling
+from lfan.features.frames import Sampling
+from lfan.features.recipe import Recipe
 from lfan.io.files import read_json
-from lfan.kinds import corrections
+from lfan.ranking import corrections
 from lfan.runtime import chats
 from lfan.runtime.errors import LfanError
 from lfan.text.vocabulary import Vocabulary
@@ -34,7 +35,7 @@ def load_checkpoint(
         return checkpoint
     name = corrections.STREAM
     added = {
-        "streams": recipe.streams | corrections.RECIPE.streams,
+        "streams": recipe.streams | Recipe.model_validate(corrections.RECIPE).streams,
         "sampling": recipe.sampling | {name: Sampling(frames=corrections.FRAMES)},
     }
     changes = {

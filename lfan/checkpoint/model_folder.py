@@ -13,17 +13,18 @@ from lfan.checkpoint.upgrade import FORMAT_VERSION, upgrade
 from lfan.io.files import read_versioned, write_json
 from lfan.io.tensors import blaming, reading_tensors, write_tensors
 from lfan.kinds import Network
-from lfan.kinds.corpus import CORPUS, PROFILES, CaptionCorpus
-from lfan.kinds.corrections import CORRECTIONS, STREAM, THUMBNAILS, Corrections
+from lfan.kinds.corpus import CORPUS, CaptionCorpus
 from lfan.metrics.cider import Rarity
 from lfan.models.decoders import DECODERS
+from lfan.ranking.corrections import CORRECTIONS, STREAM, THUMBNAILS, Corrections
+from lfan.ranking.profiles import PROFILES
+from lfan.ranking.ranker import RARITY, VOCABULARY, read_rarity
 from lfan.runtime.devices import pick_device
 from lfan.runtime.errors import LfanError
 from lfan.text.vocabulary import Vocabulary
 
 MODEL_FOLDER = "model"  # inside a run
-DESCRIPTION, VOCABULARY, TRAINED_ON = "model.json", "vocabulary.json", "trained_on.json"
-WEIGHTS, RARITY = "weights.safetensors", "rarity.safetensors"
+DESCRIPTION, TRAINED_ON, WEIGHTS = "model.json", "trained_on.json", "weights.safetensors"
 MODEL_FILES = [
     DESCRIPTION,
     VOCABULARY,
@@ -106,8 +107,7 @@ class Checkpoint:
         folder, description = folder_of(path), read_description(path)
         vocabulary = Vocabulary.load(folder / VOCABULARY)
         corpus = CaptionCorpus.read(folder) if description.model.kind.uses_corpus else CaptionCorpus()
-        with reading_tensors(folder / RARITY) as counts:
-            rarity = Rarity(counts["hashes"].numpy(), counts["videos_with"].numpy(), int(counts["videos"]))
+        rarity = read_rarity(folder)
         with reading_tensors(folder / WEIGHTS) as weights:
             if broken := [name for name, tensor in weights.items() if tensor.isnan().any()]:
                 raise ValueError(f"{broken[0]} holds NaN")

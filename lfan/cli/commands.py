@@ -7,7 +7,7 @@ import typer
 from typer import Option
 
 from lfan.cli.scoring import compare, density, score
-from lfan.cli.showing import inspect, push, report, serve
+from lfan.cli.showing import export, inspect, push, report, serve
 from lfan.cli.training import evaluate, finetune, sweep, train
 from lfan.cli.videos import caption, extract, search
 
@@ -28,5 +28,5 @@ def overview(
 
 
 WORK = (caption, search, extract, finetune, train, evaluate, score, compare, sweep, density)
-for command in (*WORK, inspect, report, serve, push):
+for command in (*WORK, inspect, report, serve, export, push):
     app.command()(command)

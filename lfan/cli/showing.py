@@ -1,4 +1,4 @@
-"""The commands that show things to people: `inspect`, `report`, `serve` and `push`."""
+"""The commands that show or hand on things: `inspect`, `report`, `serve`, `export` and `push`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import lfan
 from lfan.cli.options import AsJson, Device, Encoding, Model, Overrides, Plugins, Prompt, Set, passed_on
-from lfan.cli.output import print_json
+from lfan.cli.output import one_line, print_json
 from lfan.config.plain_yaml import dump_yaml
 
 
@@ -66,6 +66,16 @@ def serve(
 ) -> None:
     """Serve a JSON API that captions videos, and a page to drop them into."""
     lfan.serve(**passed_on(locals()))
+
+
+def export(
+    model: Annotated[str, Argument(help="A run, its model folder, a starter's name or a Hub id.")],
+    out: Annotated[Path, Option(help="A new folder.")],
+    settings: Set = None,
+    plugins: Plugins = None,
+) -> None:
+    """Write a model as ONNX, which runs without PyTorch, or a vision-language model for transformers."""
+    print(one_line(str(lfan.export(model, out=out, overrides=settings or ()))))
 
 
 def push(

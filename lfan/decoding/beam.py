@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from lfan.decoding.config import SearchConfig
-from lfan.decoding.hypotheses import Hypotheses, allowed_next
+from lfan.decoding.hypotheses import Hypotheses, all_ended, allowed_next
 from lfan.models.decoders.base import Decoder
 from lfan.models.ops.packing import positionwise, skipping_finished
 from lfan.structures import Encoded, SpecialIds
@@ -38,7 +38,7 @@ def beam_search(decoder: Decoder, encoded: Encoded, config: SearchConfig) -> Hyp
         lengths = lengths.gather(1, parents)
         tokens = torch.cat([tokens.take_along_dim(parents[..., None], dim=1), chosen[..., None]], dim=-1)
         finished = (chosen == ids.end) | (chosen == ids.pad) | scores.isneginf()
-        if finished.all():
+        if all_ended(finished):
             break
         state = decoder.reorder(state, parents)
     return Hypotheses(tokens[..., 1:], scores)

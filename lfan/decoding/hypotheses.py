@@ -16,6 +16,11 @@ class Hypotheses(NamedTuple):
     scores: Tensor
 
 
+def all_ended(finished: Tensor) -> bool:
+    """An exported search can't stop early, so it takes every step."""
+    return not torch.compiler.is_exporting() and bool(finished.all())
+
+
 def allowed_next(logits: Tensor, tokens: Tensor, config: SearchConfig, ids: SpecialIds) -> Tensor:
     """Log-probabilities [..., V], with -inf for what may not follow `tokens` [..., L], `start` first."""
     choices, written = logits.log_softmax(dim=-1, dtype=torch.float32), tokens.shape[-1] - 1

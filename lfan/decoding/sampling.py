@@ -5,8 +5,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from lfan.decoding.config import SearchConfig
-from lfan.decoding.hypotheses import Hypotheses, allowed_next
+from lfan.decoding.hypotheses import Hypotheses, all_ended, allowed_next
 from lfan.models.decoders.base import Decoder
+from lfan.models.ops.packing import positionwise, skipping_finished
 from lfan.structures import Encoded, SpecialIds
 
 
@@ -21,20 +22,32 @@ def sample(decoder: Decoder, encoded: Encoded, config: SearchConfig, draws: Tens
 
     for draw in draws:
         logits, state, _ = decoder.step(state, tokens[..., -1])
-        going = ~finished
-        choices = allowed_next(logits[going], tokens[going], config, ids)  # [unfinished, V]
-        below = (choices / config.temperature).softmax(dim=-1).cumsum(dim=-1)
-        # In (0, total], so that rounding can never land on a token without probability.
-        target = (1 - draw.expand_as(going)[going, None]) * below[:, -1:]
-        drawn = torch.searchsorted(below, target)
-        log_probability[going] += choices.gather(1, drawn)[:, 0]
-        chosen = torch.full_like(tokens[..., 0], ids.pad).masked_scatter(going, drawn)
+        with skipping_finished(tokens[..., -1], ids):
+            drawn, gains = _draw(logits, tokens, draw.expand_as(finished), config, ids)
+        log_probability += gains.masked_fill(finished, 0)
+        chosen = drawn.masked_fill(finished, ids.pad)
         tokens = torch.cat([tokens, chosen[..., None]], dim=-1)
         finished = finished | (chosen == ids.end)
-        if finished.all():
+        if all_ended(finished):
             break
     tokens = tokens[..., 1:]
     return Hypotheses(tokens, log_probability / (tokens != ids.pad).sum(dim=-1) ** config.length_penalty)
+
+
+@positionwise
+def _draw(
+    logits: Tensor, tokens: Tensor, draws: Tensor, config: SearchConfig, ids: SpecialIds
+) -> tuple[Tensor, Tensor]:
+    """Each hypothesis's next token [...], and its log-probability."""
+    choices = allowed_next(logits, tokens, config, ids)
+    below = (choices / config.temperature).softmax(dim=-1).cumsum(dim=-1)
+    # In (0, total], so that rounding can never land on a token without probability.
+    target = (1 - draws[..., None]) * below[..., -1:]
+    if torch.compiler.is_exporting():  # ONNX has no binary search
+        drawn = (below < target).sum(dim=-1, keepdim=True)
+    else:
+        drawn = torch.searchsorted(below, target)
+    return drawn[..., 0], choices.gather(-1, drawn)[..., 0]
 
 
 def surprise_of_samples(logits: Tensor, tokens: Tensor, config: SearchConfig, ids: SpecialIds) -> Tensor:

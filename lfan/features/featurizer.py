@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,22 +12,14 @@ from torch import Tensor
 from lfan.features.extractors import EXTRACTORS
 from lfan.features.extractors.base import Extractor, Regions
 from lfan.features.extractors.weights import RANDOM
+from lfan.features.frames import PreparedVideo, read_clips
 from lfan.features.recipe import Recipe
 from lfan.runtime.devices import mixed_precision
 from lfan.runtime.errors import LfanError
 from lfan.structures import Features
-from lfan.video.excerpts import frames_of_clips
 from lfan.video.reader import Video, VideoError
 
 log = logging.getLogger(__name__)
-
-
-class PreparedVideo(NamedTuple):
-    """By stream: the times [T, len(offsets)] of each row's frames, and the frame [3, H, W] at each time."""
-
-    video: Video
-    windows: dict[str, np.ndarray]
-    frames: dict[str, dict[float, Tensor]]
 
 
 class Featurizer:
@@ -65,38 +56,11 @@ class Featurizer:
     def read_clips(
         self, clips: Sequence[Video], streams: Sequence[Iterable[str]]
     ) -> Iterator[tuple[int, PreparedVideo | VideoError]]:
-        """Read clips of one file in one pass. Each is yielded with its number soon after its last frame.
-
-        A clip with a sample in a damaged stretch gets an error, and the others go on.
-        """
-        windows = [self._windows(clip, names) for clip, names in zip(clips, streams, strict=True)]
-        wanted = [{name: set(times.flat) for name, times in of_clip.items()} for of_clip in windows]
-        waiting = [set().union(*of_clip.values()) for of_clip in wanted]
-        reading = {
-            number: PreparedVideo(clip, windows[number], {name: {} for name in windows[number]})
-            for number, clip in enumerate(clips)
-        }
-        finished: list[int] = []
-        for frame, served in frames_of_clips(clips, waiting):
-            # Clips are released one frame late, so that the last waits until a damaged file has been read on.
-            yield from ((number, reading.pop(number)) for number in finished)
-            served, finished = {number: served[number] for number in served if number in reading}, []
-            if isinstance(frame, VideoError):
-                for number in served:
-                    del reading[number]
-                    yield number, frame
-                continue
-            # Frames are prepared as they are decoded, so that only one is ever held at full size.
-            pixels: dict[str, Tensor] = {}
-            for number, times in served.items():
-                for name, frames in reading[number].frames.items():
-                    for time in wanted[number][name].intersection(times):
-                        if name not in pixels:
-                            pixels[name] = self._extractors[name].prepare(frame)
-                        frames[time] = pixels[name]
-                waiting[number].difference_update(times)
-            finished = [number for number in served if not waiting[number]]
-        yield from reading.items()
+        """Each clip of one file, with its own streams, as `frames.read_clips` yields them."""
+        loaded = map(self.load, streams)
+        return read_clips(
+            clips, [{name: (self.recipe.of_stream(name), it) for name, it in each.items()} for each in loaded]
+        )
 
     def run(self, prepared: PreparedVideo) -> dict[str, Features]:
         video, windows, frames = prepared
@@ -116,12 +80,6 @@ class Featurizer:
 
     def _embed(self, name: str, frame: Image) -> np.ndarray:
         return self._run(name, np.zeros((1, 1)), {0.0: self._extractors[name].prepare(frame)}).values[0]
-
-    def _windows(self, video: Video, streams: Iterable[str]) -> dict[str, np.ndarray]:
-        return {
-            name: self.recipe.of_stream(name).instants(video)[:, None] + extractor.offsets
-            for name, extractor in self.load(streams).items()
-        }
 
     def _build(self, name: str) -> Extractor:
         config = self.recipe.streams[name]

@@ -6,7 +6,8 @@ from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing
 from itertools import repeat
 
-from lfan.features.featurizer import Featurizer, PreparedVideo
+from lfan.features.featurizer import Featurizer
+from lfan.features.frames import PreparedVideo
 from lfan.runtime.prefetch import one_ahead
 from lfan.runtime.progress import track
 from lfan.structures import Features

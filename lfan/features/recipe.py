@@ -3,33 +3,16 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import numpy as np
-from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from lfan.config.schema import Config, chosen_from, differences, suggest, without_nulls
+from lfan.config.schema import chosen_from, differences, suggest, without_nulls
 from lfan.features.extractors import EXTRACTORS
 from lfan.features.extractors.base import Extractor
+from lfan.features.frames import Sampling
 from lfan.runtime.errors import LfanError
 from lfan.structures import StreamName
-from lfan.video.reader import Video
 
 ExtractorChoice = Annotated[Extractor.Config, chosen_from(EXTRACTORS)]
-
-
-class Sampling(Config):
-    frames: PositiveInt = Field(default=26, le=100_000)
-    fps: PositiveFloat | None = None  # sample at this rate, so that `frames` is only an upper limit
-
-    @model_validator(mode="after")
-    def _limit_is_deliberate(self) -> Self:
-        if self.fps and "frames" not in self.model_fields_set:
-            raise ValueError("with `fps`, set `frames` too: it is the most that a video may get")
-        return self
-
-    def instants(self, video: Video) -> np.ndarray:
-        """When the video is sampled, in seconds: [T]."""
-        at_rate = video.duration * self.fps if self.fps else self.frames
-        return video.instants(max(1, round(min(at_rate, self.frames))))
 
 
 class _Extraction(Sampling):

@@ -15,7 +15,9 @@ from lfan.checkpoint.terms import OWN_DATA, terms_of
 from lfan.data.clips import Clip
 from lfan.data.ids import timed_id
 from lfan.data.leaks import Identity, identify
-from lfan.features.featurizer import Featurizer, PreparedVideo
+from lfan.features.featurizer import Featurizer
+from lfan.features.frames import PreparedVideo
+from lfan.features.recipe import Recipe
 from lfan.features.store.source import Fingerprinter
 from lfan.finetuning.first_listings import corrected_paths
 from lfan.inference.captioner import Captioner
@@ -23,7 +25,7 @@ from lfan.inference.library.listing import absolute
 from lfan.inference.library.reading import LibraryRow, read_library
 from lfan.inference.teacher import column_of
 from lfan.io.files import exclusive
-from lfan.kinds.corrections import RECIPE, STREAM, Corrections, as_bytes
+from lfan.ranking.corrections import RECIPE, STREAM, Corrections, as_bytes
 from lfan.runtime.errors import LfanError, some_of
 from lfan.runtime.progress import track
 from lfan.video.blank import read_showing
@@ -104,7 +106,7 @@ def find_corrections(
 
 
 def to_keep(corrections: Sequence[Correction]) -> Corrections:
-    featurizer, captions, thumbnails = Featurizer(RECIPE, torch.device("cpu")), {}, {}
+    featurizer, captions, thumbnails = Featurizer(Recipe.model_validate(RECIPE), torch.device("cpu")), {}, {}
     for each in track(corrections, "Reading the corrected clips"):
         if (seen := _thumbnails(featurizer, each.source)) is None:
             log.warning(

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from lfan.inference.captioner import Captioner
+from lfan.inference.in_torch import TorchCaptioner
 from lfan.inference.library.reading import LibraryRow
 from lfan.inference.library.rows import Row, parse_row
 from lfan.inference.results import CaptionResult
@@ -42,6 +43,7 @@ def corrected_paths(
             f"{file} is of an earlier release, so only the model that wrote it can tell which rows are "
             "corrected. Name that with --model. A file made with --start or --end can't be used."
         )
+    assert isinstance(captioner, TorchCaptioner), "no other wrote such a file"
     results = captioner.caption_many(unproven.values())
     for row, now in zip(track(unproven, "Looking for corrections"), results, strict=True):
         if _is_a_persons(row, now, captioner._network.vocabulary):

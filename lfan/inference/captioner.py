@@ -4,19 +4,18 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from lfan.checkpoint.finding import is_foreign, load_checkpoint
-from lfan.checkpoint.model_folder import WEIGHTS, Checkpoint
-from lfan.features.digests import weights_digests
-from lfan.features.featurizer import Featurizer
-from lfan.inference.identity import model_digest
+import numpy as np
+from PIL.Image import Image
+
+from lfan.inference.export_format import is_exported
 from lfan.inference.keywords import keywords_of
 from lfan.inference.results import Alternative, CaptionResult, Shot
 from lfan.inference.subtitles import Segment, cues_of
-from lfan.kinds.network import Candidate
-from lfan.runtime.devices import pick_device
+from lfan.ranking.ranker import Candidate
 from lfan.runtime.errors import LfanError
 from lfan.runtime.prefetch import read_ahead
 from lfan.runtime.progress import track
@@ -38,24 +37,11 @@ class Captioner:
 
     A video is a path, bytes, a binary file, a still picture, or frames as arrays or PIL pictures. One that
     can't be read raises VideoError. `start` and `end` choose a part, in seconds on the player's clock.
+
+    A clip goes through `_read`, `_encode` and `_rank`, which a subclass writes for its engine.
     """
 
-    _published = ""  # how a vision-language model was named, which is all that identifies it
-
-    def __init__(self, model: Checkpoint, device: str = "auto") -> None:
-        self._description = description = model.description
-        if description.recipe is None:
-            raise LfanError(
-                "This model was trained on ready-made features and has no recipe, so it cannot caption raw "
-                "video. Train it with the `recipe` that made those features; `lfan evaluate` needs none."
-            )
-        target, streams = pick_device(device), description.streams
-        self._network, self._weights = model.network(device), model.folder / WEIGHTS
-        self._featurizer = Featurizer(description.recipe, target)
-        self._featurizer.load(streams)  # now, so that no other progress bar covers a download's
-        description.require_same_weights(weights_digests(description.recipe, description.weights_digests))
-        # One frame's features help to find cuts.
-        self._embed = self._featurizer.frame_embedder(name for name, it in streams.items() if not it.regions)
+    _embed: Callable[[Image], np.ndarray] | None = None  # one frame's features, which help to find cuts
 
     @classmethod
     def from_pretrained(
@@ -66,15 +52,27 @@ class Captioner:
         device: str = "auto",
         prompt: str | None = None,
     ) -> "Captioner":
-        """Load a run, a copy of its `model` folder or a Hub id; with none, the starter model.
+        """Load a run, its `model` folder, an exported folder or a Hub id; with none, the starter.
 
         `overrides` change the search, as in `search.beam=1`, or say where an extractor's weights are.
         A vision-language model of transformers works too, and takes a `prompt`.
         """
-        captioner = cls(model := load_checkpoint(path_or_id, overrides, prompt), device)
-        if is_foreign(model.folder):
-            captioner._published = repr((str(path_or_id), list(overrides), prompt))
-        return captioner
+        if is_exported(path_or_id):
+            from lfan.inference.exported import ExportedCaptioner
+
+            return ExportedCaptioner(Path(path_or_id or ""), overrides, device, prompt)
+        if not find_spec("torch"):
+            raise LfanError(
+                "Without torch, lfan runs only a folder made by `lfan export`. Name one with --model."
+            )
+        from lfan.checkpoint.finding import is_foreign, load_checkpoint
+        from lfan.inference.in_torch import TorchCaptioner
+
+        model, given = (
+            load_checkpoint(path_or_id, overrides, prompt),
+            (str(path_or_id), list(overrides), prompt),
+        )
+        return TorchCaptioner(model, device, published=repr(given) * is_foreign(model.folder))
 
     def caption(self, video: VideoInput, *, start: float | None = None, end: float | None = None) -> str:
         return self.alternatives(video, start=start, end=end)[0].caption
@@ -204,26 +202,18 @@ class Captioner:
 
     def _read(self, clips: Sequence[Video]) -> Iterator[tuple[int, Any]]:
         """By number, in any order: what the model needs of each clip of one file, or its VideoError."""
-        return self._featurizer.read_clips(clips, [self._description.streams] * len(clips))
+        raise NotImplementedError
 
     def _encode(self, frames: Any) -> Any:
-        features = self._featurizer.run(frames)
-        for name, shape in self._description.streams.items():
-            if features[name].shape != shape:
-                raise LfanError(
-                    f"The model was trained on {name!r} features of {shape}, but its recipe now gives "
-                    f"{features[name].shape}. Restore the extractor that it was trained with."
-                )
-        return features
+        raise NotImplementedError
 
     def _rank(self, batch: list[Any]) -> list[list[Candidate]]:
         """Each encoded clip's captions, best first."""
-        return self._network.rank(batch, self._description.search) if batch else []
+        raise NotImplementedError
 
     def _identity(self) -> str:
         """For resuming only what the same model began."""
-        search, recipe = self._description.search, self._featurizer.recipe
-        return self._published or model_digest(self._network, self._weights, search, recipe)
+        raise NotImplementedError
 
 
 def _result(ranked: Sequence[Candidate], blank: bool = False) -> CaptionResult:

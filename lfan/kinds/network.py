@@ -1,12 +1,9 @@
 """Features in, ranked captions out. Training, evaluation and `lfan caption` all go through this class."""
 
-import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from itertools import chain
 from typing import TYPE_CHECKING, ClassVar
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -15,19 +12,19 @@ from lfan.config import schema
 from lfan.data.batches import stack_videos, to_device
 from lfan.decoding.search import SearchConfig, search
 from lfan.kinds.corpus import CaptionCorpus
-from lfan.kinds.corrections import STREAM, Corrections
 from lfan.kinds.material import Material
 from lfan.metrics import cider
-from lfan.metrics.cider import Rarity, Tokens, agreement
+from lfan.metrics.cider import Rarity
 from lfan.models.decoders import DECODERS
 from lfan.models.decoders.base import Decoder
 from lfan.models.encoders import ENCODERS
 from lfan.models.encoders.base import Encoder
 from lfan.models.layers.inputs import InputTransform
+from lfan.ranking.corrections import STREAM, Corrections
+from lfan.ranking.ranker import Candidate, Ranker, best_first
 from lfan.runtime.devices import mixed_precision
 from lfan.runtime.errors import LfanError
 from lfan.structures import Encoded, EncodedWidths, Features, Streams, StreamShape
-from lfan.text.echoes import echoes
 from lfan.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -40,23 +37,11 @@ NO_RERANKING = (
 )
 
 
-@dataclass(frozen=True)
-class Candidate:
-    """`tokens` lack the end token. `score` is a log-probability, or under consensus an agreement."""
-
-    text: str
-    tokens: tuple[int, ...]
-    score: float
-    confidence: float | None = None  # from 0 to 1, where the model can tell
-    # From a model that detects words: the share of people's captions of the video that would have each.
-    word_shares: tuple[tuple[str, float], ...] = ()
-
-
 class Network(nn.Module):
     """An encoder and a decoder, which is the plain kind of model. A subclass is another kind.
 
-    A kind writes any of `build`, `fit`, `adapt`, `encode` and `propose`. Its parameters and buffers are saved
-    with the model. `video_ids`, where a method takes them, keep a clip from looking up its own captions.
+    A kind writes any of `build`, `fit`, `adapt`, `encode`, `find` and `propose`. Its parameters and buffers
+    are saved with the model. `video_ids`, where taken, keep a clip from looking up its own captions.
     """
 
     class Config(schema.Config):
@@ -79,7 +64,7 @@ class Network(nn.Module):
 
         @property
         def reranks(self) -> bool:
-            """Whether it writes `retrieved_agreement`."""
+            """Whether its candidates name their `nearest` entries."""
             return False
 
         def check(self, model: "ModelConfig") -> None:
@@ -161,83 +146,52 @@ class Network(nn.Module):
         real = states[targets != special.pad] if places is None else states.flatten(0, 2)[places]
         return self.decoder.logits(real)
 
+    def find(self, streams: Streams, video_ids: Sequence[str], config: SearchConfig) -> dict[str, Tensor]:
+        """The search's `tokens` [B, C, L] and `scores` [B, C]. It is all tensor work, so it can be exported.
+
+        A kind may add a `Candidate`'s `confidence` and `match` [B, C], `word_shares` [B, V] and `nearest`.
+        """
+        with mixed_precision(config.mixed_precision, self.device):
+            found = search(self.decoder, self.encode(streams, video_ids), config)._asdict()
+        if self.decoder.is_calibrated:  # the geometric mean of its tokens' probabilities
+            lengths = (found["tokens"] != self.vocabulary.special_ids.pad).sum(dim=-1)
+            found["confidence"] = (found["scores"] * lengths ** (config.length_penalty - 1)).exp()
+        return found
+
     def propose(
         self, streams: Streams, video_ids: Sequence[str], config: SearchConfig
     ) -> list[list[Candidate]]:
-        """At least one candidate for each video. These are the hypotheses of a search."""
-        special = self.vocabulary.special_ids
+        """At least one candidate for each video."""
+        found = self.find(streams, video_ids, config)
+        return self.ranker.candidates({name: it.numpy(force=True) for name, it in found.items()})
 
-        def candidate(row: list[int], score: float) -> Candidate:
-            tokens = tuple(token for token in row if token not in (special.end, special.pad))
-            mean = score * (len(tokens) + 1) ** (config.length_penalty - 1)  # log-probability of a token
-            confidence = round(math.exp(mean), 3) if self.decoder.is_calibrated else None
-            return Candidate(self.vocabulary.decode(tokens), tokens, score, confidence)
-
-        with mixed_precision(config.mixed_precision, self.device):
-            tokens, scores = search(self.decoder, self.encode(streams, video_ids), config)
-        used = scores.isfinite()
-        used[:, 0] = True
-        return [
-            list(map(candidate, rows[kept].tolist(), of_rows[kept].tolist()))
-            for rows, of_rows, kept in zip(tokens.cpu(), scores.cpu(), used.cpu(), strict=True)
-        ]
+    @property
+    def ranker(self) -> Ranker:
+        return Ranker(self.vocabulary, self.rarity, self.corpus.profiles)
 
     def nearest_entries(self, streams: Streams, video_ids: Sequence[str] = ()) -> list[list[int]]:
         """The numbers of the corpus's entries that each video consults, nearest first."""
         return [[] for _ in next(iter(streams.values())).values]
 
-    def retrieved_agreement(
-        self, groups: Sequence[Sequence[Tokens]], streams: Streams, ids: Sequence[str], config: SearchConfig
-    ) -> list[np.ndarray]:
-        """How well each video's sentences agree with the phrases of its nearest entries: from 0 to 1."""
-        nearest = self.nearest_entries(streams, ids)
-        return [self.corpus.profiles.scores(*pair, self.rarity) for pair in zip(groups, nearest, strict=True)]
+    def require_searchable(self, config: SearchConfig) -> None:
+        can_rerank = self.settings.reranks and (len(self.corpus.profiles.keys) or self.corpus.pictured)
+        if config.consensus == "retrieved" and not can_rerank:
+            raise LfanError(f"{NO_RERANKING}.")
 
     @torch.no_grad()
     def rank(
         self, videos: Sequence[Mapping[str, Features]], config: SearchConfig, video_ids: Sequence[str] = ()
     ) -> list[list[Candidate]]:
         """Each video's distinct captions, best first. A correction comes first, with the best one's score."""
-        self.eval()
+        self.eval().require_searchable(config)
+        if not self.config.decoder:
+            config = config.model_copy(update={"samples": 0})  # it draws none, so all its candidates vote
         corrected = list(map(self.corrections.caption_of, videos))
         videos = [{name: it for name, it in video.items() if name != STREAM} for video in videos]
         step = max(1, HYPOTHESES_AT_ONCE // (config.beam + config.samples))
         ranked: list[list[Candidate]] = []
         for first in range(0, len(videos), step):
             streams = to_device(stack_videos(videos[first : first + step]), self.device)
-            ids = video_ids[first : first + step]
-            groups = self.propose(streams, ids, config)
-            if config.consensus:
-                groups = self._rescored(groups, streams, ids, config)
-            ranked += map(_distinct_best_first, groups)
-        return [
-            _distinct_best_first([Candidate(text, (), group[0].score), *group]) if text else group
-            for text, group in zip(corrected, ranked, strict=True)
-        ]
-
-    def _rescored(
-        self, groups: list[list[Candidate]], streams: Streams, video_ids: Sequence[str], config: SearchConfig
-    ) -> list[list[Candidate]]:
-        """Minimum Bayes risk. The end token counts as a word, so endings must agree too."""
-        sentences = [[(*each.tokens, self.vocabulary.special_ids.end) for each in group] for group in groups]
-        if config.consensus != "retrieved":
-            # Only samples vote, if there are any. A beam's near-copies would vote for each other.
-            scores = agreement(sentences, self.rarity, config.samples if self.config.decoder else 0)
-        elif self.settings.reranks and (len(self.corpus.profiles.keys) or self.corpus.pictured):
-            scores = self.retrieved_agreement(sentences, streams, video_ids, config)
-        else:
-            raise LfanError(f"{NO_RERANKING}.")
-
-        def weighed(candidate: Candidate, agreed: float) -> Candidate:
-            # Agreement alone rewards common words in any order, so the decoder's probability is weighed in.
-            score = 100 * agreed * math.exp(min(candidate.score, 0)) ** config.fluency
-            return replace(candidate, score=score if config.echoes else score / 2 ** echoes(candidate.text))
-
-        return [list(map(weighed, group, it.tolist())) for group, it in zip(groups, scores, strict=True)]
-
-
-def _distinct_best_first(candidates: list[Candidate]) -> list[Candidate]:
-    best: dict[str, Candidate] = {}
-    for candidate in sorted(candidates, key=lambda each: each.score, reverse=True):
-        best.setdefault(candidate.text, candidate)
-    return list(best.values())
+            groups = self.propose(streams, video_ids[first : first + step], config)
+            ranked += self.ranker.rescored(groups, config) if config.consensus else groups
+        return list(map(best_first, ranked, corrected))

@@ -16,8 +16,9 @@ from lfan.decoding.config import SearchConfig
 from lfan.kinds.config import ModelConfig
 from lfan.kinds.corpus import RETRIEVED, CaptionCorpus
 from lfan.kinds.material import Material
-from lfan.kinds.network import Candidate, Network
+from lfan.kinds.network import Network
 from lfan.models.layers.masking import masked_mean
+from lfan.ranking.ranker import Candidate
 from lfan.structures import Encoded, Memory, Stream, StreamName, Streams
 
 
@@ -90,6 +91,10 @@ class RetrievingNetwork(Network):
         memory = self.retrieved(self.retrieval.keys[entries], similarities)
         return replace(encoded, memories=encoded.memories | {RETRIEVED: memory})
 
+    def find(self, streams: Streams, video_ids: Sequence[str], config: SearchConfig) -> dict[str, Tensor]:
+        _, entries = self.retrieval.nearest(self.retrieval(streams, video_ids))
+        return super().find(streams, video_ids, config) | {"nearest": entries}
+
     def propose(
         self, streams: Streams, video_ids: Sequence[str], config: SearchConfig
     ) -> list[list[Candidate]]:
@@ -98,14 +103,19 @@ class RetrievingNetwork(Network):
             return super().propose(streams, video_ids, config)
         captions, splitter = list(self.corpus.entries.values()), self.vocabulary.splitter
 
-        def candidate(caption: str, score: float) -> Candidate:
+        def candidate(caption: str, score: float, nearest: list[int]) -> Candidate:
             text = splitter.join(splitter.split(caption)[: config.max_tokens])
-            return Candidate(text, tuple(self.vocabulary.encode(caption, config.max_tokens)[:-1]), score)
+            tokens = tuple(self.vocabulary.encode(caption, config.max_tokens)[:-1])
+            return Candidate(text, tokens, score, nearest=tuple(nearest))
 
         similarities, entries = self.retrieval.nearest(self.retrieval(streams, video_ids))
         return [
-            [candidate(text, score) for at, score in zip(*of_video, strict=True) for text in captions[at]]
-            for of_video in zip(entries.tolist(), similarities.tolist(), strict=True)
+            [
+                candidate(text, score, rows)
+                for at, score in zip(rows, scores, strict=True)
+                for text in captions[at]
+            ]
+            for rows, scores in zip(entries.tolist(), similarities.tolist(), strict=True)
         ]
 
     def nearest_entries(self, streams: Streams, video_ids: Sequence[str] = ()) -> list[list[int]]:

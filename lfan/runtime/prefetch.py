@@ -1,12 +1,11 @@
 """Keeping the next piece of input ready."""
 
+import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from typing import TypeVar
-
-import torch
 
 Item = TypeVar("Item")
 Fetched = TypeVar("Fetched")
@@ -50,7 +49,7 @@ def read_ahead(
 
 def _thread(one_core: bool) -> ThreadPoolExecutor:
     thread = ThreadPoolExecutor(1)
-    if one_core:
+    if one_core and (torch := sys.modules.get("torch")):  # an exported model runs without it
         # A thread takes torch's count on first use, and setting a count also sets that of later threads.
         threads = torch.get_num_threads()
         thread.submit(torch.get_num_threads)

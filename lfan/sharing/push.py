@@ -23,8 +23,8 @@ from lfan.checkpoint.provenance import trained_on, write_trained_on
 from lfan.checkpoint.run_folder import Run
 from lfan.io.files import write_text
 from lfan.kinds.corpus import CORPUS, PROFILES
-from lfan.kinds.corrections import CORRECTIONS, THUMBNAILS
 from lfan.metrics.cider import Rarity
+from lfan.ranking.corrections import CORRECTIONS, THUMBNAILS
 from lfan.runtime.errors import LfanError
 from lfan.sharing.card import file_name, model_card
 from lfan.text.vocabulary import Vocabulary

@@ -17,9 +17,9 @@ from lfan.data.plan import DataPlan
 from lfan.kinds import Network
 from lfan.kinds.corpus import CaptionCorpus
 from lfan.kinds.corpus.entries import embed_groups
-from lfan.kinds.corpus.profiles import Profiles
 from lfan.kinds.material import Material
 from lfan.metrics.cider import Rarity
+from lfan.ranking.profiles import Profiles
 from lfan.runtime.errors import LfanError, some_of
 from lfan.text.vocabulary import Vocabulary
 from lfan.text.word_vectors import load_word_vectors, locate_word_vectors

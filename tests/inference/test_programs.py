@@ -12,7 +12,7 @@ import torch
 from PIL import Image
 
 import lfan
-from lfan.kinds.network import Candidate
+from lfan.ranking.ranker import Candidate
 from lfan.video.excerpts import VideoPart
 from tests.builders import frame_number, write_video
 from tests.inference.scenes import numbered_scenes

@@ -5,8 +5,8 @@ from math import hypot, log
 import numpy as np
 import pytest
 
-from lfan.kinds.corpus.profiles import Profiles
 from lfan.metrics.cider import Cider, Rarity, agreement
+from lfan.ranking.profiles import Profiles
 
 
 @pytest.fixture(params=range(3))

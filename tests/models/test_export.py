@@ -6,11 +6,10 @@ import pytest
 import torch
 
 from lfan.data.batches import stack_videos
-from lfan.models.encoders import ENCODERS
-from tests.builders import OWN_DECODERS, SHAPES, random_streams, tiny_model, video_of
+from tests.builders import OWN_DECODERS, OWN_ENCODERS, SHAPES, random_streams, tiny_model, video_of
 
 ENCODER_VARIANTS = {
-    **{name: {"encoder": {"type": name}} for name in ENCODERS.built_in},
+    **{name: {"encoder": {"type": name}} for name in OWN_ENCODERS},
     "message passing": {"encoder": {"graph": {"width": 8, "dense": False, "rounds": 1}}},
     "dbm": {"encoder": {"type": "st2", "mixer": "dbm", "join": "concatenate"}},
     "regions alone": {"encoder": {"type": "mean_pool"}, "shapes": {"regions": SHAPES["regions"]}},

@@ -18,12 +18,20 @@ from lfan.data.plan import DataPlan
 from lfan.decoding.search import SearchConfig, beam_search
 from lfan.models.decoders import pretrained
 from lfan.models.decoders.pretrained import OWN_TOKENS
-from lfan.models.encoders import ENCODERS
 from lfan.structures import Stream
 from lfan.text.splitting import Splitter
 from lfan.training.experiment import Experiment
 from lfan.training.initial import random_model
-from tests.builders import END, START, TINY_PARTS, map_streams, random_streams, require_hub_model, tiny_model
+from tests.builders import (
+    END,
+    OWN_ENCODERS,
+    START,
+    TINY_PARTS,
+    map_streams,
+    random_streams,
+    require_hub_model,
+    tiny_model,
+)
 
 WORDS = ["<s>", "</s>", "?", "a", "the", "is", "moves", "slides", "moving"]
 WORDS += [word for options in CHOICES.values() for word in options]
@@ -120,7 +128,7 @@ def test_steps_give_the_logits_of_transformers_itself(kind, folders):
 
 
 @pytest.mark.parametrize("kind", ["gpt2", "t5"])
-@pytest.mark.parametrize("encoder", ENCODERS.built_in)
+@pytest.mark.parametrize("encoder", OWN_ENCODERS)
 @torch.no_grad()
 def test_a_beams_scores_are_those_of_teacher_forcing_whatever_the_padding(encoder, kind, folders):
     model, streams = build(folders[kind], encoder), random_streams()

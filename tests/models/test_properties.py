@@ -10,10 +10,18 @@ from torch.nn import functional as F
 from lfan.data.batches import stack_videos, to_device
 from lfan.decoding.search import SearchConfig, beam_search
 from lfan.models.decoders.transformer import TransformerDecoder
-from lfan.models.encoders import ENCODERS
 from lfan.runtime.errors import LfanError
 from lfan.structures import Features, Stream, StreamShape
-from tests.builders import SHAPES, START, map_streams, random_streams, random_targets, tiny_model, video_of
+from tests.builders import (
+    OWN_ENCODERS,
+    SHAPES,
+    START,
+    map_streams,
+    random_streams,
+    random_targets,
+    tiny_model,
+    video_of,
+)
 
 PAIRING = ["lfan", "baseline", "gcn", "gat"]
 BASELINE = {"graph": None} | dict.fromkeys(["fusion", "bilstm", "positions", "latent", "alignment"], False)
@@ -35,7 +43,7 @@ ST2_SWITCHES = [
 VARIANTS = {
     **{
         f"{encoder} to {name}": {"encoder": {"type": encoder}, "decoder": decoder}
-        for encoder in ENCODERS.built_in
+        for encoder in OWN_ENCODERS
         for name, decoder in DECODER_KINDS.items()
     },
     "message passing": {"encoder": {"graph": {"width": 8, "dense": False}}},
@@ -184,7 +192,7 @@ def test_one_frame_of_one_video_trains():
 
 
 @pytest.mark.parametrize("longer", ["motion", "regions"])
-@pytest.mark.parametrize("encoder", ENCODERS.built_in)
+@pytest.mark.parametrize("encoder", OWN_ENCODERS)
 def test_a_stream_that_is_longer_than_the_others_is_refused(encoder, longer):
     streams = random_streams(frames=5) | {longer: random_streams(frames=7)[longer]}
     with pytest.raises(LfanError, match=f"differ in their frames.*'{longer}': 7"):
@@ -200,7 +208,7 @@ def test_a_longer_stream_is_refused_where_a_batchs_padding_would_hide_it(encoder
         tiny_model({"type": encoder}).encode(streams)
 
 
-@pytest.mark.parametrize("encoder", [name for name in ENCODERS.built_in if name not in PAIRING])
+@pytest.mark.parametrize("encoder", [name for name in OWN_ENCODERS if name not in PAIRING])
 def test_a_shorter_streams_rows_stand_beside_the_frames_that_are_nearest_in_time(encoder):
     model = tiny_model({"type": encoder})
     given, repeated = [], []
@@ -223,7 +231,7 @@ def test_a_shorter_streams_rows_stand_beside_the_frames_that_are_nearest_in_time
     assert_close(model(stack_videos(given), targets), model(stack_videos(repeated), targets))
 
 
-@pytest.mark.parametrize("encoder", ENCODERS.built_in)
+@pytest.mark.parametrize("encoder", OWN_ENCODERS)
 def test_tokens_are_read_as_their_mean_in_each_frame(encoder):
     shapes = SHAPES | {"motion": StreamShape(5, "tokens")}
     videos = [video_of(random_streams(frames=frames, shapes=shapes)) for frames in (3, 5, 2)]

@@ -6,11 +6,14 @@ import json
 import numpy as np
 import pytest
 import torch
+import transformers
 
 import lfan
 from lfan.checkpoint.model_folder import Checkpoint
+from lfan.models.decoders.vision_language import PROMPT
 from lfan.runtime.errors import LfanError
 from lfan.structures import Stream, StreamShape
+from lfan.video.reader import Video
 from tests.builders import build_network, write_video
 from tests.tiny_chats import COLOURS, TOKENS, llava
 
@@ -144,3 +147,15 @@ def test_behind_any_encoder_its_steps_agree_with_training_and_ignore_padding(pub
 def test_a_chat_needs_the_same_number_of_frames_for_all(published):
     with pytest.raises(LfanError, match="Take `fps` out"):
         behind(published, "tokens").encode({"tower": padded_tokens()})
+
+
+def test_exported_it_answers_the_same_in_transformers_alone(tuned, walls, tmp_path):
+    folder = lfan.export(tuned.run, out=tmp_path / "exported")
+    ask = transformers.pipeline("image-text-to-text", str(folder), device="cpu")
+    for colour in COLOURS:
+        video = Video(walls / f"{colour}-0.mp4")
+        pictures = [{"type": "image", "image": frame} for frame, _ in video.frames_at(video.instants(3))]
+        chat = [{"role": "user", "content": [*pictures, {"type": "text", "text": PROMPT}]}]
+        (answer,) = ask(text=chat, max_new_tokens=6, return_full_text=False)
+        assert answer["generated_text"].strip() == f"a {colour} wall"
+    assert PROMPT in (folder / "README.md").read_text()

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from lfan.config.schema import PartConfig
 from lfan.features.extractors.weights import PRETRAINED, RANDOM, loading, local_file, read_state_dict
+from lfan.features.framing import Framing
 from lfan.structures import StreamKind
 
 # A downloaded model brings its own recipe, so sizes are bounded to keep memory in check.
@@ -78,6 +79,14 @@ class Extractor(nn.Module):
     def prepare(self, frame: Image) -> Tensor:
         """Preprocess one upright RGB frame to [3, H, W]."""
         raise NotImplementedError
+
+    def framing(self) -> Framing | None:
+        """What `prepare` does, if that can be said so. Only then can the extractor be exported."""
+        return None
+
+    def groups(self, rows: int) -> list[list[int]]:
+        """For an export: which of a video's rows go through `forward` together. All groups have one size."""
+        return [[row] for row in range(rows)]
 
     def forward(self, pixels: Tensor) -> Tensor | Regions:
         """Prepared frames [T, len(offsets), 3, H, W] to frames [T, D], tokens [T, N, D] or regions."""

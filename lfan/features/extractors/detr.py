@@ -11,6 +11,7 @@ from lfan.features.extractors.base import Count, Regions, Side
 from lfan.features.extractors.hub import HubExtractor
 from lfan.features.extractors.regions import pad_regions
 from lfan.features.extractors.weights import HubModel
+from lfan.features.framing import Framing
 from lfan.io.files import read_json
 from lfan.runtime.errors import LfanError
 
@@ -49,12 +50,18 @@ class DetrRegions(HubExtractor):
             settings["size"] = {"shortest_edge": side, "longest_edge": side * 1333 // 800}
         return super().prepare(frame, **settings)
 
+    def framing(self) -> Framing | None:
+        framing, side = super().framing(), self.config.short_side
+        sizes = {"size": side, "longest": side * 1333 // 800} if side else {}
+        return framing and framing.model_copy(update=sizes)
+
     def forward(self, pixels: Tensor) -> Regions:
         from torchvision.ops import box_convert
 
         output = self.model(pixel_values=pixels[:, 0].contiguous(memory_format=torch.channels_last))
         confidence = 1 - output.logits.softmax(dim=-1)[..., -1]  # the last class is "no object"
-        best = confidence.argsort(dim=1, descending=True, stable=True)[:, : self.config.regions]
+        stable = {} if torch.compiler.is_exporting() else {"stable": True}  # ONNX has no other sort
+        best = confidence.argsort(dim=1, descending=True, **stable)[:, : self.config.regions]
         boxes = box_convert(output.pred_boxes, "cxcywh", "xyxy")
         found = [(output.last_hidden_state[t, kept], boxes[t, kept]) for t, kept in enumerate(best)]
         return pad_regions(found, self.config.regions, size=(1, 1))

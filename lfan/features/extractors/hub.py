@@ -17,6 +17,7 @@ from lfan.features.extractors.hub_files import (
     loading_from_hub,
 )
 from lfan.features.extractors.weights import RANDOM, HubModel
+from lfan.features.framing import Framing
 from lfan.runtime.errors import LfanError, some_of
 from lfan.runtime.quiet import quiet_transformers
 
@@ -63,6 +64,18 @@ class HubExtractor(Extractor):
     def prepare(self, frame: Image, **settings: Any) -> Tensor:
         pixels = self.processor(frame, return_tensors="pt", **settings)["pixel_values"]
         return pixels.reshape(pixels.shape[-3:])
+
+    def framing(self) -> Framing | None:
+        own = self.processor
+        size, crop = (dict(getattr(own, key, None) or {}) for key in ("size", "crop_size"))
+        return Framing(
+            size=size.get("shortest_edge") or (size["width"], size["height"]),
+            longest=size.get("longest_edge"),
+            crop=(crop["width"], crop["height"]) if getattr(own, "do_center_crop", False) else None,
+            resample=own.resample,
+            mean=own.image_mean,
+            std=own.image_std,
+        )
 
 
 class TransformersImage(HubExtractor):

@@ -71,6 +71,9 @@ class OwlVitRegions(HubExtractor):
         width, height = (patch * max(1, round(side * scale)) for side in frame.size)
         return super().prepare(frame, size={"height": height, "width": width})
 
+    def framing(self) -> None:
+        """Its sizes are rounded to patches, and how many boxes it keeps depends on the picture."""
+
     def forward(self, pixels: Tensor) -> Regions:
         from torchvision.ops import box_convert, nms
 

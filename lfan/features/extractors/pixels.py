@@ -7,6 +7,7 @@ from pydantic import PositiveFloat
 from torch import Tensor
 
 from lfan.features.extractors.base import Extractor, Regions, Side
+from lfan.features.framing import Framing
 
 
 class Thumbnail(Extractor):
@@ -21,6 +22,9 @@ class Thumbnail(Extractor):
 
     def prepare(self, frame: Image) -> Tensor:
         return _pixels(frame.resize((self.size, self.size), Resampling.BILINEAR))
+
+    def framing(self) -> Framing:
+        return Framing(size=(self.size, self.size))
 
     def forward(self, pixels: Tensor) -> Tensor:
         return pixels.flatten(1)

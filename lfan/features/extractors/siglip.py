@@ -14,6 +14,7 @@ from lfan.features.extractors.hub_files import hub_folder, hub_weight_files, loa
 from lfan.features.extractors.int8 import quantize
 from lfan.features.extractors.siglip_network import TowerShape, VisionTower
 from lfan.features.extractors.weights import HubModel
+from lfan.features.framing import Framing
 from lfan.runtime.errors import LfanError
 
 SETTINGS = ("config.json", "preprocessor_config.json")
@@ -56,6 +57,10 @@ class Siglip(Extractor):
         pixels = np.array(frame.resize((self.shape.image_size,) * 2, settings["resample"]), dtype=np.float32)
         pixels = (pixels * settings["rescale_factor"] - settings["image_mean"]) / settings["image_std"]
         return torch.from_numpy(pixels).permute(2, 0, 1).float()
+
+    def framing(self) -> Framing:
+        resample, mean, std = (self.preprocessing[key] for key in ("resample", "image_mean", "image_std"))
+        return Framing(size=(self.shape.image_size,) * 2, resample=resample, mean=mean, std=std)
 
     def forward(self, pixels: Tensor) -> Tensor:
         return self.tower(pixels[:, 0])

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from PIL.Image import Image
+from PIL.Image import Image, Resampling
 from pydantic import Field, PositiveInt
 from torch import Tensor
 
@@ -14,6 +14,7 @@ from lfan.features.extractors.base import Extractor, Regions, Side
 from lfan.features.extractors.hub_files import WEIGHTS, hub_folder, hub_weight_files
 from lfan.features.extractors.regions import cell_regions
 from lfan.features.extractors.weights import PRETRAINED, RANDOM, Weights, loading, read_state_dict
+from lfan.features.framing import Framing
 
 
 class TimmImage(Extractor):
@@ -57,6 +58,17 @@ class TimmImage(Extractor):
 
     def prepare(self, frame: Image) -> Tensor:
         return self.transform(frame)
+
+    def framing(self) -> Framing:
+        resize, crop, *_, standardise = self.transform.transforms
+        return Framing(
+            size=resize.size if isinstance(resize.size, int) else tuple(resize.size)[::-1],
+            crop=tuple(crop.size)[::-1],
+            round_crop=True,
+            resample=Resampling[resize.interpolation.name],
+            mean=standardise.mean.tolist(),
+            std=standardise.std.tolist(),
+        )
 
     def forward(self, pixels: Tensor) -> Tensor | Regions:
         if self.cells is None:

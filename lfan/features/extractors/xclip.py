@@ -30,6 +30,9 @@ class XClip(HubExtractor):
         if self.int8:
             self.precision = quantize(self.model.vision_model.encoder, device)
 
+    def groups(self, rows: int) -> list[list[int]]:
+        return _interleaved(rows, self.model.config.vision_config.num_frames)
+
     def forward(self, pixels: Tensor) -> Tensor:
         """[T, 1, 3, H, W] to [T, D]. The vision model takes a fixed number of frames, so it runs on groups.
 
@@ -42,12 +45,15 @@ class XClip(HubExtractor):
             group_size = frames
         for layer in self.model.vision_model.encoder.layers:
             layer.num_frames = group_size
-        groups = -(-frames // group_size)
-        slots = groups * group_size
         rows: dict[int, Tensor] = {}
-        for group in range(groups):
-            # When the count doesn't divide, some frames fill two slots.
-            members = [slot * frames // slots for slot in range(group, slots, groups)]
+        for members in _interleaved(frames, group_size):
             pooled = self.model.vision_model(pixel_values=pixels[members, 0]).pooler_output
             rows.update(zip(members, self.model.visual_projection(pooled), strict=True))
         return torch.stack([rows[frame] for frame in range(frames)])
+
+
+def _interleaved(frames: int, group_size: int) -> list[list[int]]:
+    """When the count doesn't divide, some frames fill two slots."""
+    groups = -(-frames // group_size)
+    slots = groups * group_size
+    return [[slot * frames // slots for slot in range(group, slots, groups)] for group in range(groups)]

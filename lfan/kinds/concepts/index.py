@@ -172,10 +172,11 @@ class ConceptIndex(nn.Module):
 
     def _with_entries(self, query: Tensor, words: Tensor) -> Tensor:
         """The product with a sum of keys is the sum of the products, so entries' keys are never stored."""
-        tables = self.tables
-        sums = F.embedding_bag(
-            tables.entry_words, words.T.contiguous(), per_sample_weights=tables.entry_weights, mode="sum"
-        )
+        entries, weights = self.tables.entry_words, self.tables.entry_weights
+        if torch.compiler.is_exporting():  # ONNX would loop over the entries
+            sums = (words.T[entries] * weights[..., None]).sum(dim=1)
+        else:
+            sums = F.embedding_bag(entries, words.T.contiguous(), per_sample_weights=weights, mode="sum")
         return sums.T - (query @ self.entry_centre)[:, None]
 
     def _apply(self, *arguments, **options):  # type: ignore[no-untyped-def]

@@ -4,27 +4,25 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import get_args
 
-import numpy as np
 import torch
 from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pad_sequence
+from torch.nn import functional as F
 
 from lfan.decoding.config import SearchConfig
 from lfan.kinds.concepts.detector import Detector, Evidence
 from lfan.kinds.concepts.fitting import Pair, learn_from_pairs, seed_embedding
-from lfan.kinds.concepts.index import FIRST_WORD, ConceptIndex
+from lfan.kinds.concepts.index import FIRST_WORD, ConceptIndex, Likeness
 from lfan.kinds.config import ModelConfig
-from lfan.kinds.corpus import WHOLE_CAPTION, profiles
+from lfan.kinds.corpus import WHOLE_CAPTION
 from lfan.kinds.material import Material
-from lfan.kinds.network import Candidate, Network
-from lfan.metrics.cider import Tokens
+from lfan.kinds.network import Network
 from lfan.models.decoders.borrowing import BorrowingDecoder
+from lfan.ranking import profiles
 from lfan.runtime.devices import full_precision
 from lfan.structures import Encoded, EncodedWidths, Memory, StreamName, Streams
 
 MEMORY, WIDTH = "concepts", 256
-UNHEARD_OF = 0.01  # the agreement of a sentence that no entry has a phrase of, so that its words still count
 
 
 class ConceptNetwork(Network):
@@ -106,7 +104,8 @@ class ConceptNetwork(Network):
         """With no streams, as in text-only training, `video_ids` name entries."""
         with torch.no_grad(), full_precision(self.device):
             if streams:
-                shares = (self.settings.emphasis * self._detect(streams, video_ids)[0]).clamp(max=1)
+                detected = self.detector(self.index, self._likeness(streams, video_ids))
+                shares = (self.settings.emphasis * detected.shares).clamp(max=1)
             else:
                 shares = self.index.imagined(video_ids, self.settings.blur)
             # The decoder needs no telling that a caption has "a" in it.
@@ -120,51 +119,31 @@ class ConceptNetwork(Network):
         values = values + self.retrieved.from_frames(seen.pooled)[:, None]
         return Encoded(values.mean(dim=1), {MEMORY: replace(memory, values=values)}, seen.frames)
 
-    def propose(
-        self, streams: Streams, video_ids: Sequence[str], config: SearchConfig
-    ) -> list[list[Candidate]]:
-        shares, mentions = self._detect(streams, video_ids)
-        groups = list(map(self._with_word_shares, super().propose(streams, video_ids, config), shares))
-        return list(map(self._with_confidence, groups, mentions)) if self.settings.confidence else groups
+    def find(self, streams: Streams, video_ids: Sequence[str], config: SearchConfig) -> dict[str, Tensor]:
+        found, likeness = super().find(streams, video_ids, config), self._likeness(streams, video_ids)
+        (shares, mentions), tables = self.detector(self.index, likeness), self.index.tables
+        words, weights = self._weighed(found["tokens"])
 
-    def retrieved_agreement(
-        self, groups: Sequence[Sequence[Tokens]], streams: Streams, ids: Sequence[str], config: SearchConfig
-    ) -> list[np.ndarray]:
-        """With the phrases of the nearest entries, and, by `search.match`, with the clip's own words."""
-        tables, likeness = self.index.tables, self.index(streams[self.settings.stream], ids)
+        def total(by_word: Tensor) -> Tensor:
+            """[B, V] to each sentence's sum [B, C], weighted by rarity."""
+            return (weights * by_word.gather(1, words.flatten(1)).view_as(words)).sum(dim=-1)
+
+        wanted = shares * tables.rarities
+        match = total(wanted) / (weights.norm(dim=-1) * wanted.norm(dim=1, keepdim=True)).clamp(min=1e-9)
         count = min(self.settings.neighbours, likeness.pictures.shape[1] - 1)
         nearest = [likeness.texts.topk(count).indices, tables.pictured[likeness.pictures.topk(count).indices]]
-        detected, agreements = self.detector(self.index, likeness).shares * tables.rarities, []
-        for group, entries, wanted in zip(groups, torch.cat(nearest, 1).tolist(), detected, strict=True):
-            words, weights = self._weighed(group)
-            lengths = (weights.norm(dim=1) * wanted.norm()).clamp(min=1e-9)
-            match = (weights * wanted[words]).sum(dim=1) / lengths
-            phrases = UNHEARD_OF + self.corpus.profiles.scores(group, entries, self.rarity)
-            agreements.append(phrases ** (1 - config.match) * match.cpu().numpy() ** config.match)
-        return agreements
+        if self.settings.confidence:  # the share of its words that people are expected to use of the clip
+            found["confidence"] = total(mentions) / weights.sum(dim=-1).clamp(min=1e-9)
+        return found | {"word_shares": shares, "match": match, "nearest": torch.cat(nearest, dim=1)}
 
-    def _detect(self, streams: Streams, video_ids: Sequence[str]) -> tuple[Tensor, Tensor]:
-        return self.detector(self.index, self.index(streams[self.settings.stream], video_ids))
+    def _likeness(self, streams: Streams, video_ids: Sequence[str]) -> Likeness:
+        return self.index(streams[self.settings.stream], video_ids)
 
-    def _with_word_shares(self, group: list[Candidate], shares: Tensor) -> list[Candidate]:
-        every = zip(self.vocabulary.words, shares[FIRST_WORD:].tolist(), strict=True)
-        detected = tuple((word, share) for word, share in every if share)
-        return [replace(each, word_shares=detected) for each in group]
-
-    def _with_confidence(self, group: list[Candidate], mentions: Tensor) -> list[Candidate]:
-        """The share of a caption's words, weighted by rarity, that people are expected to use of the clip."""
-        words, weights = self._weighed([each.tokens for each in group])
-        expected = (weights * mentions[words]).sum(dim=1) / weights.sum(dim=1).clamp(min=1e-9)
-        return [
-            replace(each, confidence=round(it, 3)) for each, it in zip(group, expected.tolist(), strict=True)
-        ]
-
-    def _weighed(self, sentences: Sequence[Tokens]) -> tuple[Tensor, Tensor]:
-        """Each sentence's distinct words [C, L], and their rarities, which are zero for padding."""
-        special = self.vocabulary.special_ids
-        rows = [torch.tensor(sorted({*each, special.pad} - {special.end})) for each in sentences]
-        words = pad_sequence(rows, batch_first=True, padding_value=special.pad).to(self.device)
-        return words, self.index.tables.rarities[words] * (words != special.pad)
+    def _weighed(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        """The sentences' `tokens` [B, C, L] in order, and their rarities. Repeats and padding have none."""
+        special, words = self.vocabulary.special_ids, tokens.sort(dim=-1).values
+        counts = (words != F.pad(words[..., :-1], (1, 0), value=special.pad)) & (words != special.end)
+        return words, self.index.tables.rarities[words] * counts
 
     def _tokens(self, captions: Sequence[str]) -> list[list[int]]:
         return [self.vocabulary.encode(caption, WHOLE_CAPTION) for caption in captions]

@@ -11,12 +11,12 @@ from torch import Tensor
 
 from lfan.config.schema import Config
 from lfan.io.files import read_json, write_json
-from lfan.io.tensors import reading_tensors, write_tensors
-from lfan.kinds.corpus.profiles import Profiles
+from lfan.io.tensors import write_tensors
 from lfan.metrics.cider import Rarity, Tokens
+from lfan.ranking.profiles import PROFILES, Profiles
 from lfan.runtime.errors import LfanError
 
-CORPUS, PROFILES = "corpus.json", "profiles.safetensors"
+CORPUS = "corpus.json"
 WHOLE_CAPTION = 1000  # tokens of an entry's caption: a word counts even where training leaves it off
 RETRIEVED = "retrieved"  # the memory that holds the nearest entries
 INHERITED = "start/"  # before the ids of a start's entries, since unrelated clips often have the same names
@@ -68,7 +68,4 @@ class CaptionCorpus:
         held = _CorpusFile.parse(read_json(folder / CORPUS), folder / CORPUS)
         if not held.entries.keys() >= set(held.pictured):
             raise LfanError(f"{folder / CORPUS} has a picture without an entry. Copy the model again.")
-        if not (folder / PROFILES).exists():  # the first models have none
-            return cls(held.entries, pictured=held.pictured)
-        with reading_tensors(folder / PROFILES) as table:
-            return cls(held.entries, Profiles(table["keys"].numpy(), table["weights"].numpy()), held.pictured)
+        return cls(held.entries, Profiles.read(folder), held.pictured)

@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import chain
+from pathlib import Path
 from typing import Self
 
 import numpy as np
 
+from lfan.io.tensors import reading_arrays
 from lfan.metrics.cider import Grams, Rarity, Tokens, combine, count_grams, join, owners_of, weigh
 
+PROFILES = "profiles.safetensors"
 ORDERS = 2  # words and pairs: longer runs would rank no better, and would let a caption be read back
 
 
@@ -39,6 +42,13 @@ class Profiles:
         means = np.bincount(places, weights / np.bincount(owners)[of_gram], len(keys))
         kept = users > int(shared_only)
         return cls(keys[kept], means[kept].astype(np.float16))
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        if not (folder / PROFILES).exists():  # the first models have none
+            return cls()
+        with reading_arrays(folder / PROFILES) as table:
+            return cls(table["keys"], table["weights"])
 
     def above(self, least: float) -> Self:
         return type(self)(self.keys[self.weights >= least], self.weights[self.weights >= least])

@@ -13,15 +13,14 @@ from typing import Self
 
 import numpy as np
 
-from lfan.features.recipe import Recipe
 from lfan.io.files import read_json_as, write_json
-from lfan.io.tensors import reading_tensors, write_tensors
+from lfan.io.tensors import reading_arrays, write_tensors
 from lfan.structures import Features, StreamShape
 
 CORRECTIONS, THUMBNAILS = "corrections.json", "corrections.safetensors"
 FRAMES, SIDE = 3, 32
 STREAM, SHAPE = "corrections_thumbnails", StreamShape(3, "tokens")
-RECIPE = Recipe.model_validate({"frames": FRAMES, "streams": {STREAM: {"type": "pixels", "size": SIDE}}})
+RECIPE = {"frames": FRAMES, "streams": {STREAM: {"type": "pixels", "size": SIDE}}}
 # How far any one value of a copy may lie from the clip's, in standard deviations of the picture.
 REACH = 0.5
 
@@ -68,8 +67,8 @@ class Corrections:
         if not (folder / CORRECTIONS).exists() and not (folder / THUMBNAILS).exists():
             return cls()
         captions = read_json_as(folder / CORRECTIONS, dict[str, str])
-        with reading_tensors(folder / THUMBNAILS) as held:
-            thumbnails = {content: held[content].numpy() for content in captions}
+        with reading_arrays(folder / THUMBNAILS) as held:
+            thumbnails = {content: held[content] for content in captions}
             if any(len(it) < 2 or it.shape[1:] != (FRAMES, 3 * SIDE**2) for it in thumbnails.values()):
                 raise ValueError("its thumbnails have another shape")
         return cls(captions, thumbnails)

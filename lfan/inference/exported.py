@@ -1,0 +1,127 @@
+"""The captioner of a folder that `lfan export` wrote. It runs on ONNX Runtime, without torch."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL.Image import Image
+
+from lfan.features.frames import PreparedVideo, read_clips
+from lfan.features.framing import Framing
+from lfan.inference.captioner import Captioner
+from lfan.inference.export_format import DESCRIPTION, FORMAT_VERSION, NETWORK, Export, graph_of
+from lfan.io.files import read_versioned
+from lfan.ranking.corrections import STREAM, Corrections
+from lfan.ranking.profiles import Profiles
+from lfan.ranking.ranker import VOCABULARY, Candidate, Ranker, best_first, read_rarity
+from lfan.runtime.errors import LfanError
+from lfan.runtime.extras import require_extra
+from lfan.structures import Features
+from lfan.text.vocabulary import Vocabulary
+from lfan.video.reader import Video, VideoError
+
+
+class _Preparer(NamedTuple):
+    offsets: Sequence[float]
+    prepare: Framing
+
+
+class ExportedCaptioner(Captioner):
+    def __init__(self, folder: Path, overrides: Sequence[str], device: str, prompt: str | None) -> None:
+        if overrides or prompt is not None or device not in ("auto", "cpu"):
+            raise LfanError(
+                f"{folder} is an exported model, which runs on the CPU as it was exported. Leave out the "
+                "settings, prompt and device. `lfan export` takes settings."
+            )
+        require_extra("export", "An exported model", "onnxruntime")
+        stored = read_versioned(folder / DESCRIPTION, "exported model", FORMAT_VERSION)
+        self._export = Export.parse(stored, folder / DESCRIPTION)
+        self._ranker = Ranker(
+            Vocabulary.load(folder / VOCABULARY), read_rarity(folder), Profiles.read(folder)
+        )
+        self._corrections, self._search = Corrections.read(folder), Graph(folder / NETWORK, is_optimised=True)
+        self._graphs = {name: Graph(folder / graph_of(name)) for name in self._export.streams}
+        for name, stream in reversed(self._export.streams.items()):
+            if stream.kind == "frames" and len(stream.offsets) == 1 and not stream.groups:
+                self._embed = partial(self._embedding, name)
+
+    def _read(self, clips: Sequence[Video]) -> Iterator[tuple[int, PreparedVideo | VideoError]]:
+        streams = self._export.streams.items()
+        readers = {name: (it.sampling, _Preparer(it.offsets, it.framing)) for name, it in streams}
+        return read_clips(clips, [readers] * len(clips))  # type: ignore[list-item]
+
+    def _encode(self, frames: PreparedVideo) -> dict[str, Features]:
+        return {
+            name: self._features(name, [[frames.frames[name][time] for time in row] for row in windows])
+            for name, windows in frames.windows.items()
+        }
+
+    def _embedding(self, name: str, frame: Image) -> np.ndarray:
+        return self._features(name, [[self._export.streams[name].framing(frame)]]).values[0]
+
+    def _features(self, name: str, windows: Sequence[Sequence[np.ndarray]]) -> Features:
+        """From each row's frames [H, W, 3]."""
+        plans, rows = self._export.streams[name].groups, dict[int, dict[str, np.ndarray]]()
+        for group in plans[len(windows) - 1] if plans else [[row] for row in range(len(windows))]:
+            made = self._graphs[name]({"pixels": np.array([windows[row] for row in group])})
+            rows |= {row: {key: it[at] for key, it in made.items()} for at, row in enumerate(group)}
+        arrays = {key: np.stack([rows[row][key] for row in sorted(rows)]) for key in rows[0]}
+        return Features(**arrays | {"values": arrays["values"].astype(self._export.dtype)})
+
+    def _rank(self, batch: list[dict[str, Features]]) -> list[list[Candidate]]:
+        groups = [self._ranker.candidates(self._search(self._padded(video)))[0] for video in batch]
+        if batch and self._export.search.consensus:
+            groups = self._ranker.rescored(groups, self._export.search)
+        return list(map(best_first, groups, map(self._corrections.caption_of, batch)))
+
+    def _padded(self, video: Mapping[str, Features]) -> dict[str, np.ndarray]:
+        inputs = {}
+        for name in video.keys() - {STREAM}:
+            rows, values = len(video[name].values), video[name].values.astype(np.float32)
+            missing = self._export.streams[name].sampling.frames - rows
+            for key, it in (
+                {"mask": np.ones(rows, bool)} | video[name].arrays() | {"values": values}
+            ).items():
+                inputs[f"{name}.{key}"] = np.pad(it[None], [(0, 0), (0, missing), *[(0, 0)] * (it.ndim - 1)])
+            inputs[f"{name}.lengths"] = np.array([rows], np.int64)
+        return inputs
+
+    def _identity(self) -> str:
+        return self._export.digest
+
+
+class Graph:
+    """An ONNX file as a function of named arrays. It ignores those that it has no use for."""
+
+    def __init__(self, file: Path, is_optimised: bool = False) -> None:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = _threads()
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # the reader needs the core
+        if is_optimised:
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.log_severity_level = 4
+        try:
+            self._session = onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
+        except Exception as error:  # its errors share no narrower kind
+            raise LfanError(
+                f"Cannot load {file} ({str(error)[:200]}). Copy the folder again, and install its "
+                "requirements.txt."
+            ) from error
+
+    def __call__(self, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        outputs = self._session.run(
+            None, {each.name: inputs[each.name] for each in self._session.get_inputs()}
+        )
+        return dict(zip([each.name for each in self._session.get_outputs()], outputs, strict=True))
+
+
+def _threads() -> int:
+    """As torch would take. Left alone, ONNX Runtime pins a thread to every core of the host."""
+    if (given := os.environ.get("OMP_NUM_THREADS", "")).isdigit():
+        return int(given)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0
