@@ -1,7 +1,7 @@
 """Time lfan and a baseline in turn, each in a fresh process. Needs LFAN_DATA, and an idle machine.
 
 python benchmarks/run.py NAME [--json] [--seconds 7] [--device cpu] [--precision float32] [--profile]
-python benchmarks/run.py caption [--json] [--clips 40] [--turns 3] [--device cpu] [--against COMMIT]
+python benchmarks/run.py caption [--json] [--clips 40] [--turns 3] [--against COMMIT] [--exported DIR]
 """
 
 import argparse
@@ -12,6 +12,7 @@ from collections.abc import Callable
 from functools import partial
 from multiprocessing import get_context
 from multiprocessing.managers import BaseManager
+from pathlib import Path
 
 import torch
 from speed import captioning, cider, extraction, models
@@ -64,11 +65,14 @@ def main() -> None:
     parser.add_argument("--plain-allocator", action="store_true", help="give freed memory back at once")
     parser.add_argument("--clips", type=int, default=40, help="the size of the folder to caption")
     parser.add_argument("--against", help="a commit whose `lfan caption` is the other side")
+    parser.add_argument("--exported", type=Path, help="a folder of `lfan export`, as a further side")
     parser.add_argument("--turns", type=int, default=TURNS)
     options = parser.parse_args()
     device = pick_device(options.device)
     if options.name == "caption":
-        figures = captioning.compare(options.clips, options.turns, options.device, options.against)
+        figures = captioning.compare(
+            options.clips, options.turns, options.device, options.against, options.exported
+        )
         show({"name": options.name, **figures, "machine": machine(device)}, options.json)
         return
     precision = options.precision or ("bfloat16" if has_bfloat16(device) else "float32")

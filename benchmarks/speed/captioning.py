@@ -43,11 +43,15 @@ def measure(command: Command, videos: Sequence[Path]) -> dict[str, float]:
     return {"first_seconds": first[0], "folder_seconds": whole[0], "seconds_each": seconds, "cpu_each": cpu}
 
 
-def compare(clips: int, turns: int, device: str, against: str | None) -> dict[str, object]:
+def compare(
+    clips: int, turns: int, device: str, against: str | None, exported: Path | None
+) -> dict[str, object]:
     """Each side computes as it does by default, which is in bfloat16 only where the hardware has it."""
     videos = sorted(data_root().absolute().glob("msrvtt-mini/videos/*"))[:clips]
     on_device = ["--device", device]
     commands = {"lfan": Command(CHECKOUT, on_device, clips)}
+    if exported:
+        commands["exported"] = Command(CHECKOUT, ["--model", str(exported.absolute())], clips)
     with TemporaryDirectory() as other:
         if against:
             archive = subprocess.check_output(["git", "archive", against, "lfan"], cwd=CHECKOUT)
@@ -63,6 +67,7 @@ def compare(clips: int, turns: int, device: str, against: str | None) -> dict[st
         name: {key: median(each[name][key] for each in rounds) for key in figures}
         for name, figures in rounds[0].items()
     }
-    ours, theirs = sides.values()
-    ratios = {key: theirs[key] / ours[key] for key in ("first_seconds", "seconds_each", "cpu_each")}
+    *ours, theirs = sides
+    keys = ("first_seconds", "seconds_each", "cpu_each")
+    ratios = {name: {key: sides[theirs][key] / sides[name][key] for key in keys} for name in ours}
     return {"clips": clips, "turns": turns, **sides, "ratios": ratios}

@@ -4,6 +4,7 @@ import logging
 import os
 import sys
 import warnings
+from importlib.util import find_spec
 from io import TextIOWrapper
 from pathlib import Path
 from typing import cast
@@ -34,6 +35,13 @@ def main() -> None:
         if processes.is_main():
             log.error("%s", error)
         processes.wait()  # torchrun ends every process as soon as one has failed
+        sys.exit(1)
+    except ModuleNotFoundError as error:
+        if find_spec("torch"):
+            raise
+        log.error(
+            "%s is missing. This environment only runs exported models: install all of lfan.", error.name
+        )
         sys.exit(1)
     except (LfanError, OSError) as error:
         log.error("%s", error)

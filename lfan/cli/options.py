@@ -21,7 +21,7 @@ Encoding = Annotated[str, Option(help="The encoding of the caption files.")]
 Meteor = Annotated[bool, Option(help="Compute METEOR, which needs Java and takes some seconds.")]
 Model = Annotated[
     str | None,
-    Option(help="A run, its model folder, a starter's name or a Hub id.", show_default="the starter model"),
+    Option(help="A run, a model's folder, a starter's name or a Hub id.", show_default="the starter model"),
 ]
 Prompt = Annotated[str | None, Option(help="What a vision-language model is asked about each clip.")]
 Set = Annotated[

@@ -16,6 +16,7 @@ from lfan.data.plan import DataPlan, Recorded
 from lfan.evaluation.opening import SECTIONS, Setup, open_dataset, sets
 from lfan.evaluation.scoring import Captions, Evaluation, predict, scored
 from lfan.inference.captioner import Captioner
+from lfan.inference.export_format import is_exported
 from lfan.inference.teacher import teacher_of
 from lfan.runtime import processes
 from lfan.runtime.errors import LfanError
@@ -84,15 +85,19 @@ def _on_raw_clips(
     plan = DataPlan(setup.data, None, Path(), Path(), [split], Recorded(splits={}))
     if teacher := teacher_of(captions, setup.data.encoding):
         log.warning("%s wrote these references, so the scores are agreement with that teacher.", teacher)
-    plan.note_leaks(trained_on(folder), held_out=[split])
+    if is_exported(folder):
+        log.warning("An exported model keeps no list of its training clips, so leaks can't be checked.")
+    else:
+        plan.note_leaks(trained_on(folder), held_out=[split])
     if plan.leaks:
         log.warning("%s: %s", model, describe_leaks(plan.leaks))
 
+    is_asked = not is_exported(folder) and takes_prompt(folder)  # a prompt may be for a rival of this model
     captioner = Captioner.from_pretrained(
         model,
         overrides=[each for each in overrides if each not in own],
         device=setup.device,
-        prompt=prompt if takes_prompt(folder) else None,  # it may be for a model that this is set against
+        prompt=prompt if is_asked else None,
     )
     clips, said = plan.splits[split], Captions()
     sources = plan.supply.sources(clips)

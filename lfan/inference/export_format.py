@@ -7,6 +7,7 @@ from lfan.config.schema import Config
 from lfan.decoding.config import SearchConfig
 from lfan.features.frames import Sampling
 from lfan.features.framing import Framing
+from lfan.io.files import read_versioned
 from lfan.structures import StreamKind, StreamName
 
 DESCRIPTION, NETWORK, FORMAT_VERSION = "export.json", "network.onnx", 1
@@ -41,3 +42,8 @@ def graph_of(stream: str) -> str:
 
 def is_exported(path: str | Path | None) -> bool:
     return path is not None and Path(path, DESCRIPTION).is_file()
+
+
+def read_export(folder: Path) -> Export:
+    file = folder / DESCRIPTION
+    return Export.parse(read_versioned(file, "exported model", FORMAT_VERSION), file)

@@ -12,8 +12,7 @@ from PIL.Image import Image
 from lfan.features.frames import PreparedVideo, read_clips
 from lfan.features.framing import Framing
 from lfan.inference.captioner import Captioner
-from lfan.inference.export_format import DESCRIPTION, FORMAT_VERSION, NETWORK, Export, graph_of
-from lfan.io.files import read_versioned
+from lfan.inference.export_format import NETWORK, graph_of, read_export
 from lfan.ranking.corrections import STREAM, Corrections
 from lfan.ranking.profiles import Profiles
 from lfan.ranking.ranker import VOCABULARY, Candidate, Ranker, best_first, read_rarity
@@ -37,8 +36,7 @@ class ExportedCaptioner(Captioner):
                 "settings, prompt and device. `lfan export` takes settings."
             )
         require_extra("export", "An exported model", "onnxruntime")
-        stored = read_versioned(folder / DESCRIPTION, "exported model", FORMAT_VERSION)
-        self._export = Export.parse(stored, folder / DESCRIPTION)
+        self._export = read_export(folder)
         self._ranker = Ranker(
             Vocabulary.load(folder / VOCABULARY), read_rarity(folder), Profiles.read(folder)
         )

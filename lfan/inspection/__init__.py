@@ -8,6 +8,8 @@ from lfan.data.formats.records import caption_files, read_annotations
 from lfan.features.store import folder as store_folder
 from lfan.features.store.layouts import find_files
 from lfan.features.store.layouts.arrays import ARRAY_SUFFIXES
+from lfan.inference.export_format import DESCRIPTION as EXPORT
+from lfan.inference.export_format import read_export
 from lfan.inspection.annotations import describe_captions, describe_pickle
 from lfan.inspection.features import describe_array_files, describe_hdf5, describe_store, noting
 from lfan.inspection.outputs import describe_model, describe_run, describe_sweep
@@ -40,6 +42,10 @@ def inspect(path: str | Path, *, encoding: str = "utf-8", caption_field: str | N
         return describe_sweep(path)
     if (path / "model.json").exists():
         return {"kind": "model", **describe_model(path), "problems": []}
+    if (path / EXPORT).exists():
+        held = read_export(path)
+        precisions = {name: stream.precision for name, stream in held.streams.items()}
+        return {"kind": "exported model", "streams": precisions, "terms": held.terms, "problems": []}
     if arrays := find_files(path):
         return describe_array_files(arrays)
     return _captioned_folder(path, encoding, caption_field) if caption_files(path) else _video_folder(path)

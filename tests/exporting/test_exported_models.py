@@ -67,6 +67,13 @@ def test_it_runs_without_torch_and_names_no_path(both, drawn):
     assert [file.name for file in both[1].iterdir() if b"site-packages" in file.read_bytes()] == []
 
 
+def test_it_can_be_inspected_and_scored_on_clips(both, drawn):
+    run, exported = both
+    assert lfan.inspect(exported)["terms"] == lfan.inspect(run)["terms"]
+    scored = lfan.evaluate(exported, videos=drawn, captions=drawn / "captions.jsonl", meteor=False)
+    assert scored.captions == lfan.evaluate(run, meteor=False).captions
+
+
 def test_a_damaged_graph_and_settings_get_a_message(both, tmp_path):
     folder = shutil.copytree(both[1], tmp_path / "copy")
     with pytest.raises(LfanError, match="`lfan export` takes settings"):
