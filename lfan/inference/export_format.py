@@ -21,7 +21,7 @@ class ExportedStream(Config):
     offsets: tuple[float, ...]
     framing: Framing
     # For a video of 1, 2 and so on rows, those that go together. None is each row by itself.
-    groups: tuple[tuple[tuple[int, ...], ...], ...] | None = None
+    groups: list[list[list[int]]] | None = None
     precision: Literal["float32", "int8"]
 
 

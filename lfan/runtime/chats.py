@@ -69,12 +69,12 @@ def load_whole(name: str, folder: Path) -> Any:
     from transformers import AutoModelForImageTextToText
 
     with as_captioner(name):
-        model, report = AutoModelForImageTextToText.from_pretrained(
+        loaded: Any = AutoModelForImageTextToText.from_pretrained(
             folder, dtype="auto", output_loading_info=True, trust_remote_code=False, attn_implementation=None
         )
-        if missing := sorted(report["missing_keys"]):
+        if missing := sorted(loaded[1]["missing_keys"]):
             raise ValueError(f"the checkpoint lacks {some_of(missing)}")
-    return model
+    return loaded[0]
 
 
 def drop(model: torch.nn.Module, part: torch.nn.Module) -> None:
