@@ -11,6 +11,7 @@ from lfan.io.files import read_versioned
 from lfan.structures import StreamKind, StreamName
 
 DESCRIPTION, NETWORK, FORMAT_VERSION = "export.json", "network.onnx", 1
+PROBE, PROBE_SIDE = "int8-probe.onnx", 64
 
 
 class ExportedStream(Config):

@@ -1,6 +1,5 @@
 """The captioner of a folder that `lfan export` wrote. It runs on ONNX Runtime, without torch."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -13,6 +12,7 @@ from lfan.features.frames import PreparedVideo, read_clips
 from lfan.features.framing import Framing
 from lfan.inference.captioner import Captioner
 from lfan.inference.export_format import NETWORK, graph_of, read_export
+from lfan.inference.graph import Graph
 from lfan.ranking.corrections import STREAM, Corrections
 from lfan.ranking.profiles import Profiles
 from lfan.ranking.ranker import VOCABULARY, Candidate, Ranker, best_first, read_rarity
@@ -41,7 +41,10 @@ class ExportedCaptioner(Captioner):
             Vocabulary.load(folder / VOCABULARY), read_rarity(folder), Profiles.read(folder)
         )
         self._corrections, self._search = Corrections.read(folder), Graph(folder / NETWORK, is_optimised=True)
-        self._graphs = {name: Graph(folder / graph_of(name)) for name in self._export.streams}
+        self._graphs = {
+            name: Graph(folder / graph_of(name), is_int8=it.precision == "int8")
+            for name, it in self._export.streams.items()
+        }
         for name, stream in reversed(self._export.streams.items()):
             if stream.kind == "frames" and len(stream.offsets) == 1 and not stream.groups:
                 self._embed = partial(self._embedding, name)
@@ -89,37 +92,3 @@ class ExportedCaptioner(Captioner):
 
     def _identity(self) -> str:
         return self._export.digest
-
-
-class Graph:
-    """An ONNX file as a function of named arrays. It ignores those that it has no use for."""
-
-    def __init__(self, file: Path, is_optimised: bool = False) -> None:
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = _threads()
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # the reader needs the core
-        if is_optimised:
-            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.log_severity_level = 4
-        try:
-            self._session = onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
-        except Exception as error:  # its errors share no narrower kind
-            raise LfanError(
-                f"Cannot load {file} ({str(error)[:200]}). Copy the folder again, and install its "
-                "requirements.txt."
-            ) from error
-
-    def __call__(self, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-        outputs = self._session.run(
-            None, {each.name: inputs[each.name] for each in self._session.get_inputs()}
-        )
-        return dict(zip([each.name for each in self._session.get_outputs()], outputs, strict=True))
-
-
-def _threads() -> int:
-    """As torch would take. Left alone, ONNX Runtime pins a thread to every core of the host."""
-    if (given := os.environ.get("OMP_NUM_THREADS", "")).isdigit():
-        return int(given)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0

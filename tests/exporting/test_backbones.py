@@ -10,7 +10,7 @@ from lfan.exporting.graphs import framing_of, write_backbone
 from lfan.exporting.int8 import quantize
 from lfan.features.extractors import EXTRACTORS
 from lfan.features.extractors.pixels import Thumbnail
-from lfan.inference.exported import Graph
+from lfan.inference.graph import Graph
 from tests.builders import require_hub_model
 
 TOWER = {"hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
@@ -26,10 +26,10 @@ def frames_of(size, count):
 
 
 @torch.no_grad()
-def both_ways(extractor, file, frames):
+def both_ways(extractor, file, frames, **options):
     """The first group's arrays from the graph, and from torch."""
     group, framing = extractor.groups(len(frames))[0], framing_of(extractor)
-    ours = Graph(file)({"pixels": np.stack([framing(frames[row]) for row in group])[:, None]})
+    ours = Graph(file, **options)({"pixels": np.stack([framing(frames[row]) for row in group])[:, None]})
     theirs = extractor(torch.stack([extractor.prepare(each) for each in frames])[:, None])
     return ours.values(), [
         each[group].numpy() for each in (theirs if isinstance(theirs, tuple) else [theirs])
@@ -54,7 +54,7 @@ def tiny_xclip(tmp_path):
     return built("xclip", model=str(tmp_path / "xclip"))
 
 
-def test_xclip_sees_the_same_groups_and_changes_little_in_int8(tiny_xclip, tmp_path):
+def test_xclip_sees_the_same_groups_and_changes_little_in_int8(tiny_xclip, tmp_path, monkeypatch):
     file = written(tiny_xclip, tmp_path)
     for count in (1, 2, 3, 8):
         (ours,), (theirs,) = both_ways(tiny_xclip, file, frames_of((75, 50), count))
@@ -62,9 +62,13 @@ def test_xclip_sees_the_same_groups_and_changes_little_in_int8(tiny_xclip, tmp_p
 
     size = file.stat().st_size
     quantize(file)
-    (rounded,), _ = both_ways(tiny_xclip, file, frames_of((75, 50), 8))
+    (rounded,), _ = both_ways(tiny_xclip, file, frames_of((75, 50), 8), is_int8=True)
     assert 0 < np.linalg.norm(rounded - ours) < 0.03 * np.linalg.norm(ours)
     assert file.stat().st_size < size * 0.7
+
+    monkeypatch.setattr("lfan.inference.graph._overflows", lambda _: True)  # as on a processor without VNNI
+    (exact,), _ = both_ways(tiny_xclip, file, frames_of((75, 50), 8), is_int8=True)
+    np.testing.assert_allclose(exact, rounded, atol=1e-3)
 
 
 def test_detr_takes_wide_and_tall_frames(tmp_path):
