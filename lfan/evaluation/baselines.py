@@ -1,9 +1,7 @@
 """What a trained model has to beat, and the verdict on whether it does."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
-
-import numpy as np
+from itertools import product
 
 from lfan.config.schema import PartConfig
 from lfan.data.clips import Clip
@@ -13,9 +11,9 @@ from lfan.evaluation.neighbours import Sentences, Views, nearest_clips, views_of
 from lfan.evaluation.scoring import Captions
 from lfan.metrics.scorer import Scorer
 from lfan.metrics.scoring import scorer_for
-from lfan.metrics.verdict import Verdict, paired_test
+from lfan.metrics.verdict import Verdict
 
-NEIGHBOURS = (5, 20)
+NEIGHBOURS = (1, 5, 20)
 CLIPS_TO_TUNE_ON = 200
 NAMES = {
     "constant": "one constant sentence",
@@ -64,20 +62,13 @@ def _tuned(
     every = tuple(next(iter(views.values())))
     choices = dict.fromkeys([*((name,) for name in every[::2]), every[::2], every])
 
-    @cache
-    def rows(compared: tuple[str, ...], count: int) -> np.ndarray:
-        return scorer.statistics(
-            {k: it for task in tasks for k, it in _nearest(*task, views, compared, count).items()}
+    def score(setting: tuple[tuple[str, ...], int]) -> float:
+        return scorer.main_score(
+            {k: it for task in tasks for k, it in _nearest(*task, views, *setting).items()}
         )
 
-    def score(compared: tuple[str, ...], count: int) -> float:
-        return scorer.from_statistics(rows(compared, count).sum(axis=0))
-
-    compared = max(choices, key=lambda each: score(each, NEIGHBOURS[0]))
-    count = max(NEIGHBOURS, key=lambda each: score(compared, each))
-    # One neighbour's score swings so widely that on few clips it often leads by luck alone.
-    alone = paired_test(rows(compared, count), rows(compared, 1), scorer.from_statistics)
-    return compared, 1 if alone.gain > 0 and alone.beyond_noise else count
+    compared, _ = max(product(choices, NEIGHBOURS[1:2]), key=score)
+    return max(product([compared], NEIGHBOURS), key=score)
 
 
 def _nearest(

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 import lfan
 from lfan.data.clips import Clip
-from lfan.evaluation.baselines import _tuned, judge, with_advice
+from lfan.evaluation.baselines import judge, with_advice
 from lfan.evaluation.neighbours import Sentences, nearest_clips
 from lfan.metrics import SCORERS
 
@@ -101,18 +101,3 @@ def test_any_model_is_scored_on_raw_clips_as_on_its_own_split(cli, trained, jolt
 def test_mistaken_evaluations_say_what_to_add(cli, arguments, words):
     done = cli("evaluate", *arguments)
     assert done.code == 1 and words in done.err
-
-
-@pytest.mark.parametrize(("twins", "is_taken"), [(2, False), (30, True)])
-def test_one_neighbour_is_taken_only_for_a_lead_beyond_noise(twins, is_taken):
-    """The nearest clip has the right caption of some validation clips, and the next ones never do."""
-    chance, scoring = np.random.default_rng(0), SCORERS["exact"].Config(type="exact")
-    looks = chance.normal(size=(30, 50))
-    clips = clips_of(*([f"own{it}"] for it in range(30)), *[["the usual"]] * 150, *[["other"]] * 30)
-    train, validation = clips[:180], clips[180:]
-    for clip, twin in zip(validation[:twins], train, strict=False):
-        clip.captions[:] = twin.captions
-    every = [*looks, *np.repeat(looks, 5, axis=0) + chance.normal(0, 0.1, (150, 50)), *looks]
-    views = {clip.video_id: {"view": look} for clip, look in zip(clips, every, strict=True)}
-    count = _tuned(scoring, [(Sentences(train), validation)], views)[1]
-    assert (count == 1) == is_taken
