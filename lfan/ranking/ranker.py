@@ -12,7 +12,7 @@ from lfan.io.tensors import reading_arrays
 from lfan.metrics.cider import Rarity, agreement
 from lfan.ranking.profiles import Profiles
 from lfan.text.echoes import echoes
-from lfan.text.vocabulary import SPECIAL_TOKENS, Vocabulary
+from lfan.text.vocabulary import Vocabulary
 
 VOCABULARY, RARITY = "vocabulary.json", "rarity.safetensors"
 UNHEARD_OF = 0.01  # the agreement of a sentence that no entry has a phrase of, so that its words still count
@@ -45,8 +45,9 @@ class Ranker:
 
     def _of_video(self, found: Mapping[str, list]) -> list[Candidate]:
         special, candidates = self.vocabulary.special_ids, []
-        shares = zip(self.vocabulary.words, found.get("word_shares", [])[len(SPECIAL_TOKENS) :], strict=False)
-        detected, nearest = tuple(each for each in shares if each[1]), tuple(found.get("nearest", ()))
+        shares = enumerate(found.get("word_shares", ()))
+        detected = tuple((self.vocabulary.tokens[at], it) for at, it in shares if it and at not in special)
+        nearest = tuple(found.get("nearest", ()))
         for at, (row, score) in enumerate(zip(found["tokens"], found["scores"], strict=True)):
             if at == 0 or math.isfinite(score):
                 tokens = tuple(token for token in row if token not in (special.end, special.pad))

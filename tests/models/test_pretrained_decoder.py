@@ -123,7 +123,7 @@ def test_steps_give_the_logits_of_transformers_itself(kind, folders):
     state = decoder.start(encoded, 1)
     for token, logits in zip([START, *(ids[0, 1:] + OWN_TOKENS).tolist()], expected, strict=True):
         ours, state, _ = decoder.step(state, torch.tensor([[token]]))
-        ours[0, 0, OWN_TOKENS + decoder.end] = ours[0, 0, END]
+        ours[0, 0, OWN_TOKENS + decoder.ends[0]] = ours[0, 0, END]
         torch.testing.assert_close(ours[0, 0, OWN_TOKENS:], logits[: decoder.pieces], atol=2e-3, rtol=1e-3)
 
 
