@@ -20,13 +20,18 @@ python -m venv "$work/env"
 cd "$work/model"
 unset PYTHONPATH
 PATH=$work/env/bin:$PATH
-sed -n 's/^RUN //p' Containerfile | PIP_QUIET=1 bash -e
-python -c 'import importlib.util, sys; sys.exit(bool(importlib.util.find_spec("torch")))'
-megabytes=$(($(du -sk "$work/env" | cut -f1) * 1024 / 10 ** 6))
-echo "The runtime takes $megabytes MB."
-((megabytes < 500))
+steps() { sed -n 's/^RUN //p' Containerfile | grep "$@" | PIP_QUIET=1 bash -e; }
+megabytes() { echo $(($(du -sk "$work/env" | cut -f1) * 1024 / 10 ** 6)); }
 
+steps -v shots
+echo "The runtime takes $(megabytes) MB."
+(($(megabytes) < 500))
+lfan caption ../picture.png --model .
+steps shots
+echo "With shots, it takes $(megabytes) MB."
 lfan caption ../picture.png --model . --shots
+python -c 'import importlib.util, sys; sys.exit(bool(importlib.util.find_spec("torch")))'
+
 exec 3< <(exec lfan serve . --port 0)
 server=$!
 read -r address <&3

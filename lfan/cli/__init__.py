@@ -39,9 +39,8 @@ def main() -> None:
     except ModuleNotFoundError as error:
         if find_spec("torch"):
             raise
-        log.error(
-            "%s is missing. This environment only runs exported models: install all of lfan.", error.name
-        )
+        remedy = "For shots, install requirements-shots.txt; for other work, all of lfan."
+        log.error("%s is missing from this runtime for exported models. %s", error.name, remedy)
         sys.exit(1)
     except (LfanError, OSError) as error:
         log.error("%s", error)
