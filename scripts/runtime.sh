@@ -27,12 +27,12 @@ steps -v shots
 echo "The runtime takes $(megabytes) MB."
 (($(megabytes) < 500))
 lfan caption ../picture.png --model .
-steps shots
+steps shots 2>/dev/null  # pip lists what lfan would need in full
 echo "With shots, it takes $(megabytes) MB."
 lfan caption ../picture.png --model . --shots
 python -c 'import importlib.util, sys; sys.exit(bool(importlib.util.find_spec("torch")))'
 
-exec 3< <(exec lfan serve . --port 0)
+exec 3< <(exec lfan serve --model . --port 0)
 server=$!
 read -r address <&3
 curl --silent --show-error --fail --noproxy '*' --form video=@../picture.png "${address}v1/captions" || failed=1
