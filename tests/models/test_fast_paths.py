@@ -10,6 +10,7 @@ from lfan.models.ops.cell import Cell
 from lfan.models.ops.choice import FAST_PATHS, switched_off, use_fast
 from lfan.models.ops.mixtures import normed_mixtures
 from lfan.models.ops.recurrences import BidirectionalLstm, Gru
+from lfan.models.ops.repeated import repeated_product
 from lfan.runtime.devices import has_bfloat16
 from tests.builders import random_streams, tiny_model
 
@@ -46,6 +47,24 @@ def test_a_prepared_cell(kind, constant_width, device):
         return state.output
 
     assert_equals_the_plain_form(three_steps, [constant, words, *cell.parameters()])
+
+
+@pytest.mark.parametrize("leading", [(), (2,)])
+@pytest.mark.parametrize("transposed", [False, True])
+def test_a_repeated_product(leading, transposed, device):
+    matrix = torch.randn(*leading, 5, 5, device=device, requires_grad=True)
+    first = torch.randn(2, 3, 5, device=device, requires_grad=True)
+
+    def three_steps():
+        times, rows = repeated_product(matrix.mT if transposed else matrix), first
+        times(rows)  # a step that nothing reads
+        for count in (3, 2, 1):
+            rows = times(rows[:, :count]).tanh()
+        return rows
+
+    assert_equals_the_plain_form(three_steps, [matrix, first])
+    total = three_steps().sum()
+    torch.testing.assert_close(*(torch.autograd.grad(total, matrix, retain_graph=True) for _ in range(2)))
 
 
 def test_normed_mixtures():

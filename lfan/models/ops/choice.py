@@ -7,7 +7,7 @@ from typing import Literal, get_args
 import torch
 from torch import Tensor
 
-FastPath = Literal["packing", "prepared_cells", "mixtures", "fused_lstm", "rows"]
+FastPath = Literal["packing", "prepared_cells", "repeated", "mixtures", "fused_lstm", "rows"]
 FAST_PATHS: tuple[FastPath, ...] = get_args(FastPath)
 
 _switched_off: list[FastPath] = []
