@@ -82,14 +82,18 @@ class EndingAt(Decoder):
         self.decoder, self.lengths = decoder, lengths
 
     def start(self, encoded: Encoded, hypotheses: int) -> Any:
-        return self.decoder.start(encoded, hypotheses), 0
+        return self.decoder.start(encoded, hypotheses), self.lengths
 
     def step(self, state: Any, previous: Tensor) -> Step:
-        logits, inner, attention = self.decoder.step(state[0], previous)
-        return Step(peer_ways.end_where(logits, self.lengths <= state[1]), (inner, state[1] + 1), attention)
+        inner, left = state
+        logits, inner, attention = self.decoder.step(inner, previous)
+        return Step(peer_ways.end_where(logits, left <= 0), (inner, left - 1), attention)
 
     def reorder(self, state: Any, parents: Tensor) -> Any:
         return self.decoder.reorder(state[0], parents), state[1]
+
+    def keep(self, state: Any, going: Tensor) -> Any:
+        return (kept := self.decoder.keep(state[0], going)) and (kept, state[1][going])
 
 
 def _steps(

@@ -4,6 +4,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
+from benchmarks.speed.models import EndingAt
 from lfan.decoding.search import SearchConfig, search
 from lfan.models.ops.choice import switched_off
 from tests.builders import END, OWN_DECODERS, PAD, random_streams, random_targets, tiny_model
@@ -46,6 +47,17 @@ def test_beams_and_samples(decoder):
     packed, plain = packed_and_plain(lambda: search(model.decoder, encoded, config))
     assert (packed.tokens == PAD).any()
     torch.testing.assert_close(packed, plain)
+
+
+def test_videos_whose_search_has_ended_leave_it_and_keep_their_places(decoder):
+    model, sizes = tiny_model(decoder={"type": decoder}, jolt=0.4), set()
+    model.decoder.embedding.register_forward_hook(lambda _, given, __: sizes.add(len(given[0])))
+    encoded, lengths = model.encode(random_streams(videos=6)), torch.tensor([4, 1, 7, 2, 7, 3])
+    ending = EndingAt(model.decoder, lengths)
+    packed, plain = packed_and_plain(lambda: search(ending, encoded, SearchConfig(beam=3)))
+    torch.testing.assert_close(packed, plain)
+    assert (packed.tokens[range(6), :, lengths] == END).all()
+    assert sizes == {"transformer": {6, 4, 3, 2}, "recurrent": {6}}[decoder]
 
 
 @pytest.mark.parametrize("encoder", ["st2", "lfan"])

@@ -65,6 +65,10 @@ class Decoder(nn.Module):
         """Make hypothesis c of video b continue from `parents[b, c]`."""
         raise NotImplementedError
 
+    def keep(self, state: Any, going: Tensor) -> Any:
+        """The state of the videos `going` [B] alone, for a search's last steps. With None, all go on."""
+        return None
+
 
 def sources_of(encoded: Encoded, names: Sequence[str]) -> dict[str, Memory]:
     """The named memories and then each track's mean over time, by the names that `Step.attention` uses."""

@@ -97,6 +97,13 @@ class TransformerDecoder(Decoder):
         layers = [layer._replace(past=KeysValues(*map(follow, layer.past))) for layer in state.layers]
         return state._replace(layers=layers)
 
+    def keep(self, state: _State, going: Tensor) -> _State:
+        def kept(both: KeysValues) -> KeysValues:
+            return KeysValues(both.keys[going], both.values[going])
+
+        layers = [each._replace(video=kept(each.video), past=kept(each.past)) for each in state.layers]
+        return state._replace(layers=layers, video_mask=state.video_mask[going])
+
     def _advance(self, state: _State, tokens: Tensor) -> tuple[Tensor, _State, Tensor]:
         """`tokens` [B, C, L] to states [B, C, L, D], and the last layer's weights [B, heads, C·L, K]."""
         position, length = state.layers[0].past.keys.shape[-2], tokens.shape[-1]
