@@ -82,7 +82,7 @@ def main() -> None:
 
     unit, fast, slow = BENCHMARKS[options.name]
     if of_models := options.name.startswith(("train", "search")):
-        setting = setting._replace(reuses_memory=not options.plain_allocator)
+        setting = setting._replace(reuses_memory=not options.plain_allocator, fast_products=True)
         plain = plain._replace(bfloat16=False)
     with Processes(ctx=get_context("spawn")) as first, Processes(ctx=get_context("spawn")) as second:
         sides = first.Side(fast, setting, of_models), second.Side(slow, plain, of_models)

@@ -20,15 +20,11 @@ python -m venv "$work/env"
 cd "$work/model"
 unset PYTHONPATH
 PATH=$work/env/bin:$PATH
-steps() { sed -n 's/^RUN //p' Containerfile | grep "$@" | PIP_QUIET=1 bash -e; }
-megabytes() { echo $(($(du -sk "$work/env" | cut -f1) * 1024 / 10 ** 6)); }
-
-steps -v shots
-echo "The runtime takes $(megabytes) MB."
-(($(megabytes) < 500))
+sed -n 's/^RUN //p' Containerfile | PIP_QUIET=1 bash -e
+megabytes=$(($(du -sk "$work/env" | cut -f1) * 1024 / 10 ** 6))
+echo "The runtime takes $megabytes MB."
+((megabytes < 500))
 lfan caption ../picture.png --model .
-steps shots 2>/dev/null  # pip lists what lfan would need in full
-echo "With shots, it takes $(megabytes) MB."
 lfan caption ../picture.png --model . --shots
 python -c 'import importlib.util, sys; sys.exit(bool(importlib.util.find_spec("torch")))'
 

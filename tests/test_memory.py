@@ -15,10 +15,10 @@ def show_kept():
     torch.ones(2**25)  # 128 MiB, freed at once
     print((psutil.Process().memory_info().rss - start) // 2**20)
 
-cpu, start = torch.device("cpu"), psutil.Process().memory_info().rss
+start = psutil.Process().memory_info().rss
 show_kept()
-with reusing_memory(cpu):
-    with reusing_memory(cpu):
+with reusing_memory():
+    with reusing_memory():
         pass
     show_kept()
 show_kept()

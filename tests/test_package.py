@@ -16,9 +16,9 @@ from lfan.kinds import KINDS
 PACKAGE = Path(lfan.__file__).parent
 # Each may import those before it.
 LAYERS = [
-    *("runtime", "io", "structures", "config", "video", "features", "text", "data", "metrics", "models"),
-    *("decoding", "ranking", "kinds", "checkpoint", "inference", "exporting", "searching", "evaluation"),
-    *("training", "finetuning"),
+    *("runtime", "io", "pretrained", "structures", "config", "video", "features", "text", "data", "metrics"),
+    *("models", "decoding", "ranking", "kinds", "checkpoint", "inference", "exporting", "searching"),
+    *("evaluation", "training", "finetuning"),
     *("sign", "sweeps", "reports", "server", "sharing", "inspection", "parts", "cli", "__init__", "__main__"),
 ]
 
@@ -90,4 +90,4 @@ def test_only_its_own_files_name_a_kind_of_model():
 
 def test_models_import_nothing_of_data_or_files():
     used = {layer for path in (PACKAGE / "models").rglob("*.py") for layer in imported_layers(path)}
-    assert used <= {"runtime", "structures", "config", "models"}
+    assert used <= {"runtime", "pretrained", "structures", "config", "models"}

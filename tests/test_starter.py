@@ -9,6 +9,7 @@ import pytest
 import lfan
 from lfan.checkpoint.finding import STARTERS, load_checkpoint
 from lfan.checkpoint.provenance import trained_on
+from lfan.runtime.errors import LfanError
 from lfan.text.echoes import echoes
 from tests.formats.archives import unpack
 
@@ -95,6 +96,13 @@ def test_it_captions_a_folder_past_a_bad_file(cli, data_root, tmp_path):
     result = cli("caption", tmp_path)
     assert result.code == 1 and "bad.mp4" in result.err
     assert result.out.startswith("ball\t") and "baseball" in result.out
+
+
+def test_a_copy_that_lost_its_profiles_is_refused(tmp_path):
+    folder = shutil.copytree(STARTERS["starter-2"], tmp_path / "copy")
+    (folder / "profiles.safetensors").unlink()
+    with pytest.raises(LfanError, match=r"profiles\.safetensors"):
+        load_checkpoint(folder)
 
 
 def test_int8_can_be_switched_off_and_the_backbones_weights_are_still_checked():

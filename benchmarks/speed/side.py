@@ -10,6 +10,7 @@ import torch
 
 from lfan.runtime.devices import in_product_dtype, mixed_precision
 from lfan.runtime.memory import reusing_memory
+from lfan.runtime.products import fast_products
 
 from .costs import flops_each, time_by_operator
 from .work import Setting, Work
@@ -22,7 +23,9 @@ class Side:
         torch.manual_seed(0)
         self.until_exit = ExitStack()
         if setting.reuses_memory:
-            self.until_exit.enter_context(reusing_memory(setting.device))
+            self.until_exit.enter_context(reusing_memory(setting.device.type))
+        if setting.fast_products:
+            self.until_exit.enter_context(fast_products())
         self.work, self.setting = build(setting), setting
         self.flops = flops_each(self.work) if with_flops else None
         if not with_flops:

@@ -17,5 +17,6 @@ class Setting(NamedTuple):
     bfloat16: bool
     seconds: float
     reuses_memory: bool = False  # as training and evaluation do
+    fast_products: bool = False  # likewise
     videos: int = 32  # in a model's batch
     same_batch: bool = False  # give a model the same caption lengths every time

@@ -13,8 +13,8 @@ from lfan.config.loading import with_overrides
 from lfan.features.frames import Sampling
 from lfan.features.recipe import Recipe
 from lfan.io.files import read_json
+from lfan.pretrained import chats
 from lfan.ranking import corrections
-from lfan.runtime import chats
 from lfan.runtime.errors import LfanError
 from lfan.text.vocabulary import Vocabulary
 

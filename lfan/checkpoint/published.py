@@ -12,7 +12,7 @@ from lfan.config.schema import Config
 from lfan.features.extractors.base import Side
 from lfan.metrics.cider import Rarity
 from lfan.models.decoders.vision_language import PROMPT
-from lfan.runtime.chats import Chat, as_captioner, token_width
+from lfan.pretrained.chats import Chat, as_captioner, token_width
 from lfan.text.splitting import Splitter
 from lfan.text.vocabulary import Vocabulary
 

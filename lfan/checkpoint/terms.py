@@ -10,7 +10,7 @@ from lfan.checkpoint.model_folder import folder_of, read_description
 from lfan.checkpoint.run_folder import Run
 from lfan.config.schema import PartConfig
 from lfan.features.extractors import EXTRACTORS
-from lfan.features.extractors.weights import PRETRAINED, RANDOM
+from lfan.pretrained.weights import PRETRAINED, RANDOM
 from lfan.runtime.errors import LfanError
 
 UNKNOWN, RESEARCH = "unknown", "research use only"

@@ -39,8 +39,7 @@ def main() -> None:
     except ModuleNotFoundError as error:
         if find_spec("torch"):
             raise
-        remedy = "For shots, install requirements-shots.txt; for other work, all of lfan."
-        log.error("%s is missing from this runtime for exported models. %s", error.name, remedy)
+        log.error("%s is missing from this runtime for exported models. Install all of lfan.", error.name)
         sys.exit(1)
     except (LfanError, OSError) as error:
         log.error("%s", error)

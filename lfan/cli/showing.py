@@ -71,11 +71,12 @@ def serve(
 def export(
     model: Annotated[str, Argument(help="A run, its model folder, a starter's name or a Hub id.")],
     out: Annotated[Path, Option(help="A new folder.")],
+    overrides: Overrides = None,
     settings: Set = None,
     plugins: Plugins = None,
 ) -> None:
     """Write a model as ONNX, which runs without PyTorch, or a vision-language model for transformers."""
-    print(one_line(str(lfan.export(model, out=out, overrides=settings or ()))))
+    print(one_line(str(lfan.export(**passed_on(locals())))))
 
 
 def push(

@@ -58,7 +58,7 @@ def predict(
     `by_id` keeps a clip from looking up the entry of its name.
     """
     own, captions = processes.own_share(clips), Captions()
-    with reusing_memory(network.device), if_out_of_memory("Lower training.evaluation_batch."):
+    with reusing_memory(network.device.type), if_out_of_memory("Lower training.evaluation_batch."):
         for first in track(range(0, len(own), batch_size), "Captioning"):
             batch = own[first : first + batch_size]
             ids = [clip.video_id for clip in batch]

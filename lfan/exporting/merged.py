@@ -10,7 +10,7 @@ from peft.tuners.lora import LoraLayer
 from lfan.checkpoint.model_folder import Checkpoint
 from lfan.checkpoint.terms import terms_of
 from lfan.io.files import write_text
-from lfan.runtime.chats import Chat, load_whole, local_folder
+from lfan.pretrained.chats import Chat, load_whole, local_folder
 from lfan.runtime.errors import LfanError
 from lfan.runtime.quiet import quiet_transformers
 

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 import torch
 
-from lfan.checkpoint.finding import is_foreign, load_checkpoint
+from lfan.checkpoint.finding import is_foreign, load_checkpoint, takes_prompt
 from lfan.checkpoint.model_folder import WEIGHTS, Checkpoint
 from lfan.checkpoint.terms import terms_of
 from lfan.data.batches import stack_videos, to_device
@@ -50,7 +50,7 @@ def export(model: str | Path | None = None, *, out: str | Path, overrides: Seque
         out.absolute().parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=f".{out.name[:50]}.", dir=out.absolute().parent) as beside:
             (folder := Path(beside, "export")).mkdir()
-            if hasattr(saved.description.model.decoder, "prompt"):
+            if takes_prompt(saved.folder):
                 from lfan.exporting.merged import write_merged
 
                 write_merged(saved, folder)
@@ -70,8 +70,8 @@ def _write_onnx(saved: Checkpoint, folder: Path) -> None:
         raise LfanError("This model was trained on ready-made features, so it has no extractors to export.")
     if not description.model.decoder or isinstance(network.decoder, BorrowingDecoder):
         raise LfanError("Only a model with a decoder of its own, and not a pretrained one, exports to ONNX.")
-    if type(network).propose is not Network.propose and type(network).find is Network.find:
-        raise LfanError("This kind of model writes its own `propose`. To be exported, it must write `find`.")
+    if type(network).propose is not Network.propose:
+        raise LfanError("This kind of model writes its own `propose`, and only `find` can be exported.")
     network.require_searchable(description.search)
 
     streams, trial = _write_streams(saved, folder)

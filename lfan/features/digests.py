@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from lfan.features.extractors import EXTRACTORS
-from lfan.features.extractors.weights import file_digest
 from lfan.features.recipe import Recipe
+from lfan.pretrained.towers import digest_of_whole
+from lfan.pretrained.weights import file_digest
 
 
 def weights_digests(recipe: Recipe, streams: Iterable[str] | None = None) -> dict[str, str]:
@@ -21,7 +22,7 @@ def weights_digests(recipe: Recipe, streams: Iterable[str] | None = None) -> dic
         with suppress(OSError):  # loading the weights reports it
             files = EXTRACTORS[config.type].weight_files(config)
             if files and all(file.is_file() for file in files):
-                first, *rest = map(file_digest, files)
+                first, *rest = (digest_of_whole(file_digest(file)) for file in files)
                 digests[name] = (
                     hashlib.sha256("".join([first, *rest]).encode()).hexdigest() if rest else first
                 )

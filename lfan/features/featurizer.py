@@ -2,7 +2,9 @@
 
 import logging
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from functools import partial
+from concurrent.futures import Future
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,11 +13,13 @@ from torch import Tensor
 
 from lfan.features.extractors import EXTRACTORS
 from lfan.features.extractors.base import Extractor, Regions
-from lfan.features.extractors.weights import RANDOM
-from lfan.features.frames import PreparedVideo, read_clips
+from lfan.features.frames import PreparedVideo, read_clips, require_finite
 from lfan.features.recipe import Recipe
+from lfan.pretrained.weights import RANDOM
 from lfan.runtime.devices import mixed_precision
 from lfan.runtime.errors import LfanError
+from lfan.runtime.lanes import Lanes, Pending
+from lfan.runtime.products import fast_products
 from lfan.structures import Features
 from lfan.video.reader import Video, VideoError
 
@@ -63,13 +67,20 @@ class Featurizer:
         )
 
     def run(self, prepared: PreparedVideo) -> dict[str, Features]:
+        return self.start(prepared).result()
+
+    def start(self, prepared: PreparedVideo) -> Pending[dict[str, Features]]:
+        """The last rows may still be in their lanes, where the next video's can join them."""
         video, windows, frames = prepared
-        features = {name: self._run(name, windows[name], frames[name]) for name in self.load(windows)}
-        for name, stream in features.items():
-            if not all(np.isfinite(array).all() for array in stream.arrays().values()):
-                remedy = "Check the weights, or set the recipe's `dtype` to float32."
-                raise VideoError(video.path, f"its {name!r} features are not finite. {remedy}")
-        return features
+        passes = {name: self._start(name, windows[name], frames[name]) for name in self.load(windows)}
+
+        def result() -> dict[str, Features]:
+            features = {name: self._joined(name, jobs) for name, jobs in passes.items()}
+            for name, stream in features.items():
+                require_finite(stream, name, video)
+            return features
+
+        return Pending(result, [job for jobs in passes.values() for job in jobs])
 
     def frame_embedder(self, streams: Iterable[str]) -> Callable[[Image], np.ndarray] | None:
         """From one frame to its features [D], by the first of `streams` that sees each frame alone."""
@@ -79,7 +90,8 @@ class Featurizer:
         return None
 
     def _embed(self, name: str, frame: Image) -> np.ndarray:
-        return self._run(name, np.zeros((1, 1)), {0.0: self._extractors[name].prepare(frame)}).values[0]
+        jobs = self._start(name, np.zeros((1, 1)), {0.0: self._extractors[name].prepare(frame)})
+        return self._joined(name, jobs).values[0]
 
     def _build(self, name: str) -> Extractor:
         config = self.recipe.streams[name]
@@ -98,17 +110,25 @@ class Featurizer:
     def _autocast(self, name: str) -> torch.autocast:
         return mixed_precision(self.recipe.mixed_precision and name not in self.float32, self.device)
 
-    @torch.inference_mode()
-    def _run(self, name: str, windows: np.ndarray, frames: dict[float, Tensor]) -> Features:
-        extractor = self._extractors[name]
-        step = extractor.rows_per_pass or len(windows)
-        outputs = []
-        for first in range(0, len(windows), step):
-            times = windows[first : first + step]
-            pixels = torch.stack([frames[time] for time in times.flat]).unflatten(0, times.shape)
-            with self._autocast(name):
-                outputs.append(extractor(pixels.to(self.device)))
+    @cached_property
+    def _lanes(self) -> Lanes:
+        return Lanes(torch.get_num_threads())
 
+    def _start(self, name: str, windows: np.ndarray, frames: dict[float, Tensor]) -> list[Future[Any]]:
+        extractor = self._extractors[name]
+        lanes, step = (self._lanes, 1) if extractor.runs_in_lanes else (Lanes(1), extractor.rows_per_pass)
+        passes = np.split(windows, range(step, len(windows), step)) if step else [windows]
+        return [lanes.submit(self._forward, name, times, frames) for times in passes]
+
+    @torch.inference_mode()
+    @fast_products()
+    def _forward(self, name: str, times: np.ndarray, frames: dict[float, Tensor]) -> Tensor | Regions:
+        pixels = torch.stack([frames[time] for time in times.flat]).unflatten(0, times.shape)
+        with self._autocast(name):
+            return self._extractors[name](pixels.to(self.device))
+
+    def _joined(self, name: str, jobs: Sequence[Future[Any]]) -> Features:
+        extractor, outputs = self._extractors[name], [job.result() for job in jobs]
         dtype = getattr(torch, self.recipe.dtype)
         if isinstance(outputs[0], Regions):
             values, boxes, mask = (torch.cat(parts).cpu() for parts in zip(*outputs, strict=True))

@@ -8,6 +8,7 @@ from PIL.Image import Image
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from lfan.config.schema import Config
+from lfan.structures import Features
 from lfan.video.excerpts import frames_of_clips
 from lfan.video.reader import Video, VideoError
 
@@ -80,3 +81,9 @@ def read_clips(
             waiting[number].difference_update(times)
         finished = [number for number in served if not waiting[number]]
     yield from reading.items()
+
+
+def require_finite(features: Features, stream: str, video: Video) -> None:
+    if not all(np.isfinite(array).all() for array in features.arrays().values()):
+        remedy = "Check the weights, or set the recipe's `dtype` to float32."
+        raise VideoError(video.path, f"its {stream!r} features are not finite. {remedy}")

@@ -17,6 +17,8 @@ from lfan.inference.results import Alternative, CaptionResult, Shot
 from lfan.inference.subtitles import Segment, cues_of
 from lfan.ranking.ranker import Candidate
 from lfan.runtime.errors import LfanError
+from lfan.runtime.lanes import Pending
+from lfan.runtime.memory import reusing_memory
 from lfan.runtime.prefetch import read_ahead
 from lfan.runtime.progress import track
 from lfan.video.blank import read_showing
@@ -24,6 +26,7 @@ from lfan.video.excerpts import VideoPart, open_clip
 from lfan.video.inputs import VideoInput, open_input, require_range
 from lfan.video.motion import MotionWatch
 from lfan.video.reader import Video, VideoError
+from lfan.video.shots import find_shots, find_spans
 
 BATCH_SIZE = 8
 BLANK = [Candidate("the picture is blank", (), 0.0)]
@@ -109,7 +112,7 @@ class Captioner:
             prepared = read_ahead(
                 lambda video: self._prepare(video, start, end), videos, lambda it: isinstance(it, lasting)
             )
-            with closing(prepared):
+            with closing(prepared), reusing_memory():
                 yield from self._results(prepared, batch_size)
 
         return results()
@@ -138,10 +141,8 @@ class Captioner:
 
         `progress` is called with the fraction done. An exception that it raises cancels the work.
         """
-        from lfan.video.shots import find_shots, find_spans  # they bring OpenCV
-
         report, shots, errors = progress or (lambda _: None), [], []
-        with open_input(video, start, end) as opened:
+        with open_input(video, start, end) as opened, reusing_memory():
             find, motion = find_spans if split_long else find_shots, MotionWatch(opened)
             spans = find(motion, self._embed, lambda done: report(CUTTING_SHARE * done))
             order: list[tuple[float, float]] = []
@@ -178,21 +179,22 @@ class Captioner:
 
     def _results(self, clips: Iterable[Any], batch_size: int = BATCH_SIZE) -> Iterator[CaptionResult]:
         """The one way from frames to results. A clip's frames are let go before its batch is full."""
-        batch: list[Any] = []
+        batch: list[Pending[Any] | CaptionResult] = []
 
         def finished() -> list[CaptionResult]:
             taken, batch[:] = batch[:], []
+            taken = [each if isinstance(each, CaptionResult) else _or_failure(each.result) for each in taken]
             ranked = map(_result, self._rank([each for each in taken if not isinstance(each, CaptionResult)]))
             return [each if isinstance(each, CaptionResult) else next(ranked) for each in taken]
 
+        def started(clip: Any) -> Pending[Any] | CaptionResult:
+            if isinstance(clip, VideoError):
+                raise clip
+            return _result(BLANK, blank=True) if clip is None else self._encode(clip)
+
         try:
             for clip in clips:
-                try:
-                    if isinstance(clip, VideoError):
-                        raise clip
-                    batch.append(_result(BLANK, blank=True) if clip is None else self._encode(clip))
-                except VideoError as error:  # a copy, since the traceback would keep decoded frames alive
-                    batch.append(CaptionResult(error=VideoError(error.path, error.reason)))
+                batch.append(_or_failure(started, clip))
                 if len(batch) == batch_size or isinstance(batch[0], CaptionResult):
                     yield from finished()
         except Exception:  # a source that breaks costs none of the videos before it
@@ -204,7 +206,7 @@ class Captioner:
         """By number, in any order: what the model needs of each clip of one file, or its VideoError."""
         raise NotImplementedError
 
-    def _encode(self, frames: Any) -> Any:
+    def _encode(self, frames: Any) -> Pending[Any]:
         raise NotImplementedError
 
     def _rank(self, batch: list[Any]) -> list[list[Candidate]]:
@@ -214,6 +216,13 @@ class Captioner:
     def _identity(self) -> str:
         """For resuming only what the same model began."""
         raise NotImplementedError
+
+
+def _or_failure(work: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return work(*arguments)
+    except VideoError as error:  # a copy, since the traceback would keep decoded frames alive
+        return CaptionResult(error=VideoError(error.path, error.reason))
 
 
 def _result(ranked: Sequence[Candidate], blank: bool = False) -> CaptionResult:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL.Image import Image
 
-from lfan.features.frames import PreparedVideo, read_clips
+from lfan.features.frames import PreparedVideo, read_clips, require_finite
 from lfan.features.framing import Framing
 from lfan.inference.captioner import Captioner
 from lfan.inference.export_format import NETWORK, graph_of, read_export
@@ -18,6 +18,7 @@ from lfan.ranking.profiles import Profiles
 from lfan.ranking.ranker import VOCABULARY, Candidate, Ranker, best_first, read_rarity
 from lfan.runtime.errors import LfanError
 from lfan.runtime.extras import require_extra
+from lfan.runtime.lanes import Lanes, Pending, usable_cores
 from lfan.structures import Features
 from lfan.text.vocabulary import Vocabulary
 from lfan.video.reader import Video, VideoError
@@ -37,14 +38,15 @@ class ExportedCaptioner(Captioner):
             )
         require_extra("export", "An exported model", "onnxruntime")
         self._export = read_export(folder)
-        self._ranker = Ranker(
-            Vocabulary.load(folder / VOCABULARY), read_rarity(folder), Profiles.read(folder)
-        )
-        self._corrections, self._search = Corrections.read(folder), Graph(folder / NETWORK, is_optimised=True)
-        self._graphs = {
-            name: Graph(folder / graph_of(name), is_int8=it.precision == "int8")
+        self._lanes = Lanes(usable_cores())
+        search = self._lanes.submit(partial(Graph, folder / NETWORK, is_optimised=True))
+        graphs = {
+            name: self._lanes.submit(partial(Graph, folder / graph_of(name), is_int8=it.precision == "int8"))
             for name, it in self._export.streams.items()
         }
+        vocabulary, self._corrections = Vocabulary.load(folder / VOCABULARY), Corrections.read(folder)
+        self._ranker = Ranker(vocabulary, read_rarity(folder), Profiles.read(folder))
+        self._search, self._graphs = search.result(), {name: it.result() for name, it in graphs.items()}
         for name, stream in reversed(self._export.streams.items()):
             if stream.kind == "frames" and len(stream.offsets) == 1 and not stream.groups:
                 self._embed = partial(self._embedding, name)
@@ -54,26 +56,46 @@ class ExportedCaptioner(Captioner):
         readers = {name: (it.sampling, _Preparer(it.offsets, it.framing)) for name, it in streams}
         return read_clips(clips, [readers] * len(clips))  # type: ignore[list-item]
 
-    def _encode(self, frames: PreparedVideo) -> dict[str, Features]:
-        return {
-            name: self._features(name, [[frames.frames[name][time] for time in row] for row in windows])
+    def _encode(self, frames: PreparedVideo) -> Pending[dict[str, Features]]:
+        video = frames.video
+        streams = {
+            name: self._start(name, [[frames.frames[name][time] for time in row] for row in windows])
             for name, windows in frames.windows.items()
         }
 
-    def _embedding(self, name: str, frame: Image) -> np.ndarray:
-        return self._features(name, [[self._export.streams[name].framing(frame)]]).values[0]
+        def result() -> dict[str, Features]:
+            features = {name: stream.result() for name, stream in streams.items()}
+            for name, stream in features.items():
+                require_finite(stream, name, video)
+            return features
 
-    def _features(self, name: str, windows: Sequence[Sequence[np.ndarray]]) -> Features:
+        return Pending(result)
+
+    def _embedding(self, name: str, frame: Image) -> np.ndarray:
+        return self._start(name, [[self._export.streams[name].framing(frame)]]).result().values[0]
+
+    def _start(self, name: str, windows: Sequence[Sequence[np.ndarray]]) -> Pending[Features]:
         """From each row's frames [H, W, 3]."""
-        plans, rows = self._export.streams[name].groups, dict[int, dict[str, np.ndarray]]()
-        for group in plans[len(windows) - 1] if plans else [[row] for row in range(len(windows))]:
-            made = self._graphs[name]({"pixels": np.array([windows[row] for row in group])})
-            rows |= {row: {key: it[at] for key, it in made.items()} for at, row in enumerate(group)}
-        arrays = {key: np.stack([rows[row][key] for row in sorted(rows)]) for key in rows[0]}
-        return Features(**arrays | {"values": arrays["values"].astype(self._export.dtype)})
+        plans = self._export.streams[name].groups
+        groups = plans[len(windows) - 1] if plans else [[row] for row in range(len(windows))]
+        pixels = ({"pixels": np.array([windows[row] for row in group])} for group in groups)
+        jobs = [self._lanes.submit(self._graphs[name], each) for each in pixels]
+
+        def result() -> Features:
+            rows = {
+                row: {key: it[at] for key, it in job.result().items()}
+                for group, job in zip(groups, jobs, strict=True)
+                for at, row in enumerate(group)
+            }
+            arrays = {key: np.stack([rows[row][key] for row in sorted(rows)]) for key in rows[0]}
+            with np.errstate(over="ignore"):  # `require_finite` names it
+                return Features(**arrays | {"values": arrays["values"].astype(self._export.dtype)})
+
+        return Pending(result, jobs)
 
     def _rank(self, batch: list[dict[str, Features]]) -> list[list[Candidate]]:
-        groups = [self._ranker.candidates(self._search(self._padded(video)))[0] for video in batch]
+        searches = [self._lanes.submit(self._search, self._padded(video)) for video in batch]
+        groups = [self._ranker.candidates(search.result())[0] for search in searches]
         if batch and self._export.search.consensus:
             groups = self._ranker.rescored(groups, self._export.search)
         return list(map(best_first, groups, map(self._corrections.caption_of, batch)))

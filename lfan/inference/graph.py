@@ -1,6 +1,5 @@
-"""Running one ONNX file on the CPU."""
+"""Running one ONNX file on one core. Several threads may run it at once."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -17,8 +16,7 @@ class Graph:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = _threads()
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # the reader needs the core
+        options.intra_op_num_threads = 1
         if is_optimised:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         if is_int8 and _overflows(file.with_name(PROBE)):
@@ -43,10 +41,3 @@ def _overflows(probe: Path) -> bool:
     """Without VNNI, x86 sums pairs of eight-bit products in 16 bits."""
     made = Graph(probe)({"given": np.ones((PROBE_SIDE, PROBE_SIDE), np.float32)})["made"]
     return not np.allclose(made, PROBE_SIDE, rtol=0.01)
-
-
-def _threads() -> int:
-    """As torch would take. Left alone, ONNX Runtime pins a thread to every core of the host."""
-    if (given := os.environ.get("OMP_NUM_THREADS", "")).isdigit():
-        return int(given)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0

@@ -1,6 +1,7 @@
 """The captioner of a model folder: its network behind its extractors."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import Any
 
 from lfan.checkpoint.model_folder import WEIGHTS, Checkpoint
@@ -11,6 +12,7 @@ from lfan.inference.identity import model_digest
 from lfan.ranking.ranker import Candidate
 from lfan.runtime.devices import pick_device
 from lfan.runtime.errors import LfanError
+from lfan.runtime.lanes import Pending
 from lfan.video.reader import Video
 
 
@@ -35,17 +37,16 @@ class TorchCaptioner(Captioner):
     def _read(self, clips: Sequence[Video]) -> Iterator[tuple[int, Any]]:
         return self._featurizer.read_clips(clips, [self._description.streams] * len(clips))
 
-    def _encode(self, frames: Any) -> Any:
-        features = self._featurizer.run(frames)
-        for name, shape in self._description.streams.items():
+    def _encode(self, frames: Any) -> Pending[Any]:
+        return self._featurizer.start(frames)
+
+    def _rank(self, batch: list[Any]) -> list[list[Candidate]]:
+        for features, (name, shape) in product(batch, self._description.streams.items()):
             if features[name].shape != shape:
                 raise LfanError(
                     f"The model was trained on {name!r} features of {shape}, but its recipe now gives "
                     f"{features[name].shape}. Restore the extractor that it was trained with."
                 )
-        return features
-
-    def _rank(self, batch: list[Any]) -> list[list[Candidate]]:
         return self._network.rank(batch, self._description.search) if batch else []
 
     def _identity(self) -> str:

@@ -24,6 +24,7 @@ from lfan.ranking.corrections import STREAM, Corrections
 from lfan.ranking.ranker import Candidate, Ranker, best_first
 from lfan.runtime.devices import mixed_precision
 from lfan.runtime.errors import LfanError
+from lfan.runtime.products import fast_products
 from lfan.structures import Encoded, EncodedWidths, Features, Streams, StreamShape
 from lfan.text.vocabulary import Vocabulary
 
@@ -162,8 +163,16 @@ class Network(nn.Module):
         self, streams: Streams, video_ids: Sequence[str], config: SearchConfig
     ) -> list[list[Candidate]]:
         """At least one candidate for each video."""
+        if not self.config.decoder:
+            return self.retrieve(streams, video_ids, config)
         found = self.find(streams, video_ids, config)
         return self.ranker.candidates({name: it.numpy(force=True) for name, it in found.items()})
+
+    def retrieve(
+        self, streams: Streams, video_ids: Sequence[str], config: SearchConfig
+    ) -> list[list[Candidate]]:
+        """What a kind that needs no decoder proposes without one."""
+        raise NotImplementedError
 
     @property
     def ranker(self) -> Ranker:
@@ -179,6 +188,7 @@ class Network(nn.Module):
             raise LfanError(f"{NO_RERANKING}.")
 
     @torch.no_grad()
+    @fast_products()
     def rank(
         self, videos: Sequence[Mapping[str, Features]], config: SearchConfig, video_ids: Sequence[str] = ()
     ) -> list[list[Candidate]]:

@@ -95,12 +95,10 @@ class RetrievingNetwork(Network):
         _, entries = self.retrieval.nearest(self.retrieval(streams, video_ids))
         return super().find(streams, video_ids, config) | {"nearest": entries}
 
-    def propose(
+    def retrieve(
         self, streams: Streams, video_ids: Sequence[str], config: SearchConfig
     ) -> list[list[Candidate]]:
-        """Without a decoder: the nearest entries' captions, each scored by its entry's similarity."""
-        if self.config.decoder:
-            return super().propose(streams, video_ids, config)
+        """The nearest entries' captions, each scored by its entry's similarity."""
         captions, splitter = list(self.corpus.entries.values()), self.vocabulary.splitter
 
         def candidate(caption: str, score: float, nearest: list[int]) -> Candidate:

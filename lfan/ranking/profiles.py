@@ -45,8 +45,6 @@ class Profiles:
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        if not (folder / PROFILES).exists():  # the first models have none
-            return cls()
         with reading_arrays(folder / PROFILES) as table:
             return cls(table["keys"], table["weights"])
 

@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Lock
 
-import torch
-
 # The options of glibc's `mallopt`
 TRIM_THRESHOLD, MMAP_THRESHOLD, MMAP_MAX = -1, -3, -4
 KEEPING = {MMAP_MAX: 0, TRIM_THRESHOLD: -1}
@@ -18,12 +16,12 @@ _keeping = Lock()  # held by the outermost block
 
 
 @contextmanager
-def reusing_memory(device: torch.device) -> Iterator[None]:
+def reusing_memory(device_type: str = "cpu") -> Iterator[None]:
     """Within this, the process keeps the memory that it frees. All of that is given back at the end.
 
     glibc returns each tensor of over 32 MiB to the kernel, which must then clear new pages for the next.
     """
-    if device.type != "cpu" or platform.libc_ver()[0] != "glibc" or not _keeping.acquire(blocking=False):
+    if device_type != "cpu" or platform.libc_ver()[0] != "glibc" or not _keeping.acquire(blocking=False):
         yield
         return
     libc = ctypes.CDLL(None)

@@ -1,11 +1,12 @@
 """Keeping the next piece of input ready."""
 
-import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from typing import TypeVar
+
+from lfan.runtime.lanes import one_core_threads
 
 Item = TypeVar("Item")
 Fetched = TypeVar("Fetched")
@@ -25,7 +26,7 @@ def one_ahead(
     overwrite the last, so that is fetched first unless it `keeps`.
     """
     fetches: deque[Future[Fetched]] = deque()
-    with _thread(one_core) as thread:
+    with one_core_threads(1) if one_core else ThreadPoolExecutor(1) as thread:
         try:
             for item in items:
                 fetches.append(thread.submit(fetch, item))
@@ -45,14 +46,3 @@ def read_ahead(
     """What `read` gives for each of a user's items, two ahead and on one core."""
     with closing(one_ahead(read, items, one_core=True, depth=2, keeps=keeps)) as fetches:
         yield from (each.result() for each in fetches)
-
-
-def _thread(one_core: bool) -> ThreadPoolExecutor:
-    thread = ThreadPoolExecutor(1)
-    if one_core and (torch := sys.modules.get("torch")):  # an exported model runs without it
-        # A thread takes torch's count on first use, and setting a count also sets that of later threads.
-        threads = torch.get_num_threads()
-        thread.submit(torch.get_num_threads)
-        thread.submit(torch.set_num_threads, 1).result()
-        torch.set_num_threads(threads)
-    return thread

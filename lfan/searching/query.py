@@ -14,10 +14,10 @@ from sentencepiece import SentencePieceProcessor
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from lfan.features.extractors.hub_files import hub_folder, loading_from_hub
 from lfan.features.extractors.int8 import quantize
 from lfan.features.extractors.siglip import WEIGHTS
 from lfan.features.extractors.siglip_network import Layer, TowerShape, with_own_names
+from lfan.pretrained.hub_files import hub_folder, loading_from_hub
 from lfan.runtime.memory import reusing_memory
 
 SETTINGS = ("config.json", "tokenizer.model")
@@ -32,7 +32,7 @@ class QueryEncoder:
         folder = hub_folder(model, SETTINGS, WEIGHTS)
         self._file = folder / WEIGHTS[0]
         # Quantizing leaves up to 130 MB of holes in the heap, which `reusing_memory` gives back.
-        with loading_from_hub(model), reusing_memory(CPU):
+        with loading_from_hub(model), reusing_memory():
             shape = TowerShape(**json.loads((folder / "config.json").read_bytes())["text_config"])
             self._tokenizer = SentencePieceProcessor(model_proto=(folder / "tokenizer.model").read_bytes())
             self._positions = self._read("embeddings.position_embedding.")["weight"]

@@ -26,6 +26,7 @@ from lfan.structures import Features
 from lfan.video.blank import read_showing
 from lfan.video.inputs import open_input
 from lfan.video.reader import VideoError
+from lfan.video.shots import find_spans
 
 STREAM = "shots"
 SAMPLING = {"fps": 0.2, "frames": 3}  # of each shot
@@ -89,10 +90,8 @@ def direction(frames: np.ndarray) -> np.ndarray:
 
 def _entry(featurizer: Featurizer, video_id: str, path: Path, source: Source) -> Entry:
     """The row of a blank or damaged shot is zero."""
-    from lfan.video.shots import find_spans  # it brings OpenCV
-
     with open_input(path) as video:
-        spans, errors = find_spans(video), []
+        spans, errors, started = find_spans(video), [], {}
         width = cast(Siglip, featurizer.load([STREAM])[STREAM]).shape.hidden_size
         rows = np.zeros((len(spans), width), np.float16)
         for number, shot in read_showing(
@@ -102,7 +101,9 @@ def _entry(featurizer: Featurizer, video_id: str, path: Path, source: Source) ->
                 log.warning("Search will miss a shot of %s", shot)
                 errors.append(shot)
             elif shot:
-                rows[number] = direction(featurizer.run(shot)[STREAM].values)
+                started[number] = featurizer.start(shot)
+    for number, features in started.items():
+        rows[number] = direction(features.result()[STREAM].values)
     if len(errors) == len(spans):
         raise errors[0]
     starts = video.start + np.array(spans)[:, 0]

@@ -18,7 +18,7 @@ def attention_view(captioner: Captioner, path: Path, caption: str) -> dict[str, 
     with open_input(path) as video:
         if isinstance(frames := dict(captioner._read([video]))[0], VideoError):
             raise frames
-        features = captioner._encode(frames)
+        features = captioner._encode(frames).result()
         # By its text, since a near tie may fall otherwise alone than it did in a batch.
         tokens = next((each.tokens for each in captioner._rank([features])[0] if each.text == caption), None)
         return clip_view(model, features, tokens, video) if tokens else None

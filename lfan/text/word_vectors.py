@@ -14,7 +14,7 @@ from typing import IO, Any
 import numpy as np
 
 from lfan.config.paths import data_path
-from lfan.features.extractors.hub_files import hub_folder
+from lfan.pretrained.hub_files import hub_folder
 from lfan.runtime.errors import LfanError, some_of
 from lfan.text.vocabulary import Vocabulary
 

@@ -13,6 +13,7 @@ from lfan.kinds import Network
 from lfan.runtime import processes
 from lfan.runtime.devices import mixed_precision, sum_over_processes
 from lfan.runtime.errors import LfanError, some_of
+from lfan.runtime.products import fast_products
 from lfan.training.config import TrainingConfig
 from lfan.training.objectives.base import Objective, Task
 from lfan.training.objectives.table import OBJECTIVES, ObjectivesConfig
@@ -94,6 +95,7 @@ class Gradients:
             # Some objectives leave the decoder out, and some decoders a part of the encoder.
             self.shared = DistributedDataParallel(learner, find_unused_parameters=True)
 
+    @fast_products()
     def __call__(self, parts: Sequence[Batch]) -> Tensor:
         """Returns this process's share of the weighted total and of each objective: [1 + objectives].
 

@@ -60,7 +60,7 @@ class Trainer:
     def fit(self, validate: Callable[[Network], float], checkpoint: Callable[[], None]) -> None:
         """`checkpoint` is called after each epoch; within one, on a timer and before a signal stops it."""
         gradients = Gradients(self.learner)
-        with DeferredStop() as stop, reusing_memory(self.device):
+        with DeferredStop() as stop, reusing_memory(self.device.type):
             while not self.is_done():
                 started = time.monotonic() - (self.partway.seconds if self.partway else 0)
                 with if_out_of_memory(LESS_MEMORY):

@@ -8,7 +8,6 @@ from itertools import pairwise
 
 import numpy as np
 from PIL.Image import Image
-from scenedetect import ContentDetector, FrameTimecode
 
 from lfan.video.reader import Video, VideoError
 
@@ -16,6 +15,8 @@ MAX_HOURS = 24
 SHORTEST, LONGEST = 1.25, 15.0  # seconds: time to read a caption, and the length of a typical training clip
 LOOKS_PER_SECOND = 10.0
 THUMBNAIL = (96, 54)
+# As in PySceneDetect's ContentDetector: the mean change of hue (of 180), saturation and value (of 255).
+LEAST_CHANGE, HSV_SCALES = 27.0, (180 / 255, 1, 1)
 # A cut counts only if the colours in this many seconds after it differ from those in as many before it.
 # That ignores fast motion, flashes, and a dialogue that cuts back and forth.
 CONTEXT = 4.0
@@ -85,7 +86,7 @@ def _weighed(
 
 def _cuts(video: Video, progress: Progress) -> Iterator[tuple[float, float]]:
     """Each cut's novelty and time. Only the last few seconds' palettes are held."""
-    detector = ContentDetector(min_scene_len=0)
+    before: np.ndarray | None = None
     recent: deque[tuple[float, np.ndarray]] = deque(maxlen=int(2 * CONTEXT * LOOKS_PER_SECOND) + 1)
     waiting: deque[float] = deque()
     looks = [look / LOOKS_PER_SECOND for look in range(math.ceil(video.duration * LOOKS_PER_SECOND))]
@@ -95,10 +96,12 @@ def _cuts(video: Video, progress: Progress) -> Iterator[tuple[float, float]]:
             continue
         while waiting and time >= waiting[0] + CONTEXT:
             yield _novelty(recent, waiting[0]), waiting.popleft()
-        pixels = np.asarray(frame.resize(THUMBNAIL, reducing_gap=1))
-        recent.append((time, _palette(pixels)))
-        if detector.process_frame(FrameTimecode(time, LOOKS_PER_SECOND), pixels[..., ::-1]):  # as BGR
+        thumbnail = frame.resize(THUMBNAIL, reducing_gap=1)
+        recent.append((time, _palette(np.asarray(thumbnail))))
+        colours = np.asarray(thumbnail.convert("HSV")) * np.array(HSV_SCALES)
+        if before is not None and np.abs(colours - before).mean() >= LEAST_CHANGE:
             waiting.append(time)
+        before = colours
     yield from ((_novelty(recent, cut), cut) for cut in waiting if cut < video.duration)
 
 

@@ -10,6 +10,8 @@ import pytest
 
 import lfan
 from lfan.checkpoint.finding import read_checkpoint
+from lfan.kinds import Network
+from lfan.kinds.config import ModelConfig
 from lfan.runtime.errors import LfanError
 from tests.builders import TINY_EXPERIMENT, tiny_model_config
 from tests.formats.archives import read, unpack
@@ -81,6 +83,30 @@ def test_a_damaged_graph_and_settings_get_a_message(both, tmp_path):
     (file := folder / "network.onnx").write_bytes(file.read_bytes()[:1000])
     with pytest.raises(LfanError, match=r"network\.onnx.*Copy the folder again"):
         lfan.Captioner.from_pretrained(folder)
+
+
+def test_a_missing_file_and_features_that_overflow_get_a_message(both, drawn, tmp_path):
+    captioner = lfan.Captioner.from_pretrained(both[1])
+    name, graph = next(iter(captioner._graphs.items()))
+    captioner._graphs[name] = lambda given: (made := graph(given)) | {"values": made["values"] + 1e6}
+    with pytest.raises(LfanError, match="features are not finite"):
+        captioner.caption(drawn / "test0000.mp4")
+    (shutil.copytree(both[1], tmp_path / "copy") / "profiles.safetensors").unlink()
+    with pytest.raises(LfanError, match=r"profiles\.safetensors"):
+        lfan.Captioner.from_pretrained(tmp_path / "copy")
+
+
+def test_a_kind_with_its_own_proposals_is_refused(trained, tmp_path, monkeypatch):
+    class Own(Network):
+        def find(self, *given):
+            return super().find(*given)
+
+        def propose(self, *given):
+            return [group[::-1] for group in super().propose(*given)]
+
+    monkeypatch.setattr(ModelConfig, "kind", Own)
+    with pytest.raises(LfanError, match="its own `propose`"):
+        lfan.export(trained.run, out=tmp_path / "exported")
 
 
 @pytest.mark.usefixtures("siglip")

@@ -17,8 +17,8 @@ from safetensors.torch import load_file, save_file
 from lfan.features.extractors import i3d
 from lfan.features.extractors.i3d_network import _pad_same, inception_i3d
 from lfan.features.extractors.torchvision_rcnn import TorchvisionRegions
-from lfan.features.extractors.weights import local_file, read_state_dict
 from lfan.features.extractors.xclip import XClip
+from lfan.pretrained.weights import local_file, read_state_dict
 from lfan.runtime.errors import LfanError
 
 TOWER = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}

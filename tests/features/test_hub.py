@@ -25,6 +25,8 @@ from safetensors.torch import save_file
 import lfan
 from lfan.features.digests import weights_digests
 from lfan.features.recipe import Recipe
+from lfan.pretrained import towers
+from lfan.pretrained.weights import file_digest
 from lfan.runtime.errors import LfanError
 from lfan.text.word_vectors import GLOVE_REPOSITORY, locate_word_vectors
 from tests.hub_handler import HubHandler
@@ -62,6 +64,9 @@ class Handler(HubHandler):
             )
         if (content := files.get(route[5])) is None:
             return self.reply(b"", 404, {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": commit})
+        if self.server.serves_ranges and (asked := self.headers.get("Range")):
+            first, last = map(int, re.findall(r"\d+", asked))
+            return self.reply(content[first : last + 1], 206)
         git_id = hashlib.sha1(b"blob %d\0" % len(content) + content)
         etag = git_id if route[5].endswith(".json") else hashlib.sha256(content)
         return self.reply(content, 200, {"ETag": f'"{etag.hexdigest()}"', "X-Repo-Commit": commit})
@@ -89,10 +94,10 @@ def hub(monkeypatch, tmp_path):
     monkeypatch.setenv("no_proxy", "*")
     monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.repos = {}
+        server.repos, server.serves_ranges = {}, False
         use(server.server_port)
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield SimpleNamespace(repos=server.repos, cache=tmp_path / "cache", use=use)
+        yield SimpleNamespace(repos=server.repos, cache=tmp_path / "cache", use=use, server=server)
         server.shutdown()
 
 
@@ -216,7 +221,7 @@ def test_damage_that_cannot_be_mended_is_refused(hub, publish, extract, monkeypa
 
 @pytest.mark.parametrize("writable", [True, False])
 def test_content_is_hashed_once(hub, publish, extract, monkeypatch, tmp_path, writable):
-    from lfan.features.extractors.weights import _remembered_digest
+    from lfan.pretrained.weights import _remembered_digest
 
     if not writable:  # permission bits don't bind root, which CI may be
         (tmp_path / "assets").write_text("not a folder")
@@ -272,10 +277,30 @@ def test_the_starters_backbone_is_pinned_and_any_model_can_be(hub, models, extra
         assert extract({"type": "siglip", "model": model}) == expected[folder]
 
 
+def test_a_pinned_models_tower_is_fetched_alone_checked_and_known_as_the_whole(
+    hub, models, extract, monkeypatch
+):
+    folder, stream = models / "siglip", {"type": "siglip", "model": STARTERS_BACKBONE}
+    hub.repos[STARTERS_BACKBONE], hub.server.serves_ranges = {PINNED: folder}, True
+    with pytest.raises(LfanError, match="is damaged"):  # these are not the published weights
+        extract(stream)
+    (tower,), whole = hub.cache.rglob("*.safetensors"), folder / "model.safetensors"
+    monkeypatch.setitem(towers.BY_COMMIT, PINNED, towers.Digests(file_digest(whole), file_digest(tower)))
+    spoil(tower, "zeroed")
+
+    expected = extract({"type": "siglip", "model": str(folder)})
+    assert extract(stream) == expected
+    assert [*hub.cache.rglob("*.safetensors")] == [tower]
+    assert tower.stat().st_size < whole.stat().st_size / 4
+    assert weights_digests(Recipe.parse({"streams": {"a": stream}}, "test")) == {"a": file_digest(whole)}
+    hub.repos.clear()
+    assert extract(stream) == expected
+
+
 def test_the_text_files_are_added_to_a_cached_model_without_other_weights(
     hub, models, extract, silent, tmp_path
 ):
-    from lfan.features.extractors.hub_files import hub_folder
+    from lfan.pretrained.hub_files import hub_folder
 
     published = Path(shutil.copytree(models / "siglip", tmp_path / "published"))
     for name in ("tokenizer_config.json", "tokenizer.model", "pytorch_model.bin", "README.md"):

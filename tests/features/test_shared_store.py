@@ -17,11 +17,11 @@ from safetensors.torch import save_file
 import lfan
 from lfan.features.digests import weights_digests
 from lfan.features.extractors.i3d import KINETICS_WEIGHTS
-from lfan.features.extractors.weights import local_file
 from lfan.features.featurizer import Featurizer
 from lfan.features.pipeline import fill_store, open_reader
 from lfan.features.recipe import Recipe
 from lfan.features.store.folder import Store
+from lfan.pretrained.weights import local_file
 from lfan.runtime.errors import LfanError
 from tests.builders import numbered_frames, write_video
 

@@ -9,7 +9,13 @@ from torch import nn
 
 from lfan.features.extractors.int8 import Int8Linear, has_int8
 from lfan.features.extractors.siglip import Siglip
+from lfan.features.featurizer import Featurizer
+from lfan.features.reading import features_of
+from lfan.features.recipe import Recipe
 from lfan.runtime.errors import LfanError
+from lfan.runtime.lanes import Lanes
+from lfan.video.reader import VideoError
+from tests.builders import write_video
 
 CPU = torch.device("cpu")
 TOWER = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 2, "num_attention_heads": 2}
@@ -63,6 +69,22 @@ def test_neither_an_extreme_row_nor_an_extreme_value_among_zeros_spoils_the_resu
     rows[1, :2] = torch.tensor([30, -0.17])
     errors = (Int8Linear(layer)(rows) - layer(rows)).norm(dim=1) / layer(rows).norm(dim=1)
     assert errors.max() < 0.05
+
+
+@needs_int8
+def test_in_lanes_a_clip_gets_the_same_features_whatever_the_cores_and_its_company(folder, tmp_path):
+    stream = {"type": "siglip", "model": folder, "int8": True}
+    recipe = Recipe.parse({"frames": 3, "streams": {"a": stream}}, "test")
+    noise = np.random.default_rng(0).integers(256, size=(5, 4, 32, 32, 3), dtype=np.uint8)
+    clips = {str(at): write_video(tmp_path / f"{at}.mp4", list(frames)) for at, frames in enumerate(noise)}
+    clips["2"].write_bytes(b"no video")
+    alone, together = Featurizer(recipe, CPU), Featurizer(recipe, CPU)
+    alone._lanes, together._lanes = Lanes(1), Lanes(3)
+    outcomes = dict(features_of(together, clips, {name: ["a"] for name in clips}))
+    assert list(outcomes) == list(clips)
+    assert isinstance(outcomes.pop("2"), VideoError)
+    for video, made in outcomes.values():
+        np.testing.assert_allclose(made["a"].values, alone(video, ["a"])["a"].values, atol=2e-3)
 
 
 def test_another_kind_of_model_is_refused_with_the_remedy(tmp_path):

@@ -19,7 +19,7 @@ def test_alternatives_are_distinct_and_scored_by_their_probability(jolted, drawn
     assert ranked == sorted(ranked, key=lambda each: -each.score)
     assert ranked[0].caption == captioner.caption(clip)
 
-    model, features = captioner._network, captioner._encode(dict(captioner._read([Video(clip)]))[0])
+    model, features = captioner._network, captioner._encode(dict(captioner._read([Video(clip)]))[0]).result()
     streams = to_device(stack_videos([features]), model.device)
     for each in ranked:
         targets = torch.tensor(model.vocabulary.encode(each.caption, 99))

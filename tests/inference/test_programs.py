@@ -13,6 +13,7 @@ from PIL import Image
 
 import lfan
 from lfan.ranking.ranker import Candidate
+from lfan.runtime.lanes import Pending
 from lfan.video.excerpts import VideoPart
 from tests.builders import frame_number, write_video
 from tests.inference.scenes import numbered_scenes
@@ -29,7 +30,7 @@ class FrameNamer(lfan.Captioner):
             yield number, [frame for frame, times in clip.frames_at(clip.instants(3)) for _ in times]
 
     def _encode(self, frames):
-        return " ".join(str(frame_number(frame)) for frame in frames)
+        return Pending(lambda: " ".join(str(frame_number(frame)) for frame in frames))
 
     def _rank(self, batch):
         self.batches += [len(batch)] if batch else []

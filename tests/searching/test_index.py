@@ -10,7 +10,7 @@ import pytest
 import torch
 
 import lfan
-from lfan.features.extractors.hub_files import hub_folder
+from lfan.pretrained.hub_files import hub_folder
 from lfan.searching import index, query, shots
 from tests.builders import write_video
 from tests.inference.scenes import GREEN, RED, scene

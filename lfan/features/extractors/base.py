@@ -11,8 +11,8 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from lfan.config.schema import PartConfig
-from lfan.features.extractors.weights import PRETRAINED, RANDOM, loading, local_file, read_state_dict
 from lfan.features.framing import Framing
+from lfan.pretrained.weights import PRETRAINED, RANDOM, loading, local_file, read_state_dict
 from lfan.structures import StreamKind
 
 # A downloaded model brings its own recipe, so sizes are bounded to keep memory in check.
@@ -42,6 +42,7 @@ class Extractor(nn.Module):
     offsets: Sequence[float] = (0.0,)
     # Rows per forward pass, which bounds memory. None passes the whole video.
     rows_per_pass: int | None = 16
+    runs_in_lanes = False  # each row by itself on one core, in several threads at once
     precision = "float32"  # what it multiplies in, apart from the recipe's mixed precision
 
     @classmethod

@@ -8,7 +8,7 @@ from pydantic import field_validator
 from torch import Tensor
 
 from lfan.features.extractors.rcnn import RcnnRegions
-from lfan.features.extractors.weights import PRETRAINED, RANDOM, loading
+from lfan.pretrained.weights import PRETRAINED, RANDOM, loading
 from lfan.runtime.errors import LfanError, some_of
 
 

@@ -10,9 +10,9 @@ from torch import Tensor
 from lfan.features.extractors.base import Count, Regions, Side
 from lfan.features.extractors.hub import HubExtractor
 from lfan.features.extractors.regions import pad_regions
-from lfan.features.extractors.weights import HubModel
 from lfan.features.framing import Framing
 from lfan.io.files import read_json
+from lfan.pretrained.weights import HubModel
 from lfan.runtime.errors import LfanError
 
 

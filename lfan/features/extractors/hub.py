@@ -9,20 +9,18 @@ from PIL.Image import Image
 from torch import Tensor
 
 from lfan.features.extractors.base import Extractor
-from lfan.features.extractors.hub_files import (
+from lfan.features.framing import Framing
+from lfan.pretrained.hub_files import (
     IMAGE_SETTINGS,
+    NO_CODE,
     WEIGHTS,
     hub_folder,
     hub_weight_files,
     loading_from_hub,
 )
-from lfan.features.extractors.weights import RANDOM, HubModel
-from lfan.features.framing import Framing
+from lfan.pretrained.weights import RANDOM, HubModel
 from lfan.runtime.errors import LfanError, some_of
 from lfan.runtime.quiet import quiet_transformers
-
-# A model's config can name code in two ways: as its own classes, and as a Hub kernel for its attention.
-NO_CODE: dict[str, Any] = {"trust_remote_code": False, "attn_implementation": None}
 
 
 class HubExtractor(Extractor):

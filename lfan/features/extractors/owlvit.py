@@ -11,10 +11,10 @@ from torch.nn import functional as F
 from lfan.features.extractors.base import Count, Regions, Side
 from lfan.features.extractors.everyday_things import EVERYDAY_THINGS
 from lfan.features.extractors.hub import HubExtractor, hub_loading
-from lfan.features.extractors.hub_files import hub_folder
 from lfan.features.extractors.int8 import quantize
 from lfan.features.extractors.regions import pad_regions
-from lfan.features.extractors.weights import HubModel
+from lfan.pretrained.hub_files import hub_folder
+from lfan.pretrained.weights import HubModel
 from lfan.runtime.errors import LfanError
 
 

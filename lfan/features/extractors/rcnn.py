@@ -8,7 +8,7 @@ from torch import Tensor
 from lfan.config.schema import Probability
 from lfan.features.extractors.base import Count, Extractor, Regions, Side
 from lfan.features.extractors.regions import pad_regions
-from lfan.features.extractors.weights import PRETRAINED, Weights
+from lfan.pretrained.weights import PRETRAINED, Weights
 
 
 class RcnnRegions(Extractor):

@@ -10,16 +10,16 @@ from safetensors import safe_open
 from torch import Tensor
 
 from lfan.features.extractors.base import Extractor
-from lfan.features.extractors.hub_files import hub_folder, hub_weight_files, loading_from_hub
 from lfan.features.extractors.int8 import quantize
 from lfan.features.extractors.siglip_network import TowerShape, VisionTower
-from lfan.features.extractors.weights import HubModel
 from lfan.features.framing import Framing
+from lfan.pretrained.hub_files import hub_folder, hub_weight_files, loading_from_hub
+from lfan.pretrained.towers import PREFIX, cached_tower, tower_file
+from lfan.pretrained.weights import HubModel
 from lfan.runtime.errors import LfanError
 
 SETTINGS = ("config.json", "preprocessor_config.json")
 WEIGHTS = ("model.safetensors",)
-PREFIX = "vision_model."
 
 
 class Siglip(Extractor):
@@ -32,7 +32,8 @@ class Siglip(Extractor):
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.int8 = config.int8
-        folder = hub_folder(config.model, SETTINGS, WEIGHTS)
+        tower = tower_file(config.model)
+        folder = hub_folder(config.model, SETTINGS, () if tower else WEIGHTS)
         with loading_from_hub(config.model):
             model, self.preprocessing = (json.loads((folder / name).read_bytes()) for name in SETTINGS)
             if model.get("model_type") != "siglip":
@@ -42,15 +43,17 @@ class Siglip(Extractor):
             self.shape = TowerShape(**model["vision_config"])
             with torch.device("meta"):
                 self.tower = VisionTower(self.shape)
-            self.tower.load_published(_vision_weights(folder))
+            self.tower.load_published(_vision_weights(self.weight_files(config)))
 
     @classmethod
     def weight_files(cls, config: Config) -> list[Path]:
-        return hub_weight_files(config.model, WEIGHTS)
+        tower = cached_tower(config.model)
+        return [tower] if tower else hub_weight_files(config.model, WEIGHTS)
 
     def placed_on(self, device: torch.device) -> None:
         if self.int8:
             self.precision = quantize(self.tower.layers, device)
+            self.runs_in_lanes = self.precision == "int8"
 
     def prepare(self, frame: Image) -> Tensor:
         settings = self.preprocessing
@@ -66,12 +69,12 @@ class Siglip(Extractor):
         return self.tower(pixels[:, 0])
 
 
-def _vision_weights(folder: Path) -> dict[str, Tensor]:
+def _vision_weights(files: list[Path]) -> dict[str, Tensor]:
     weights: dict[str, Tensor] = {}
-    for file in hub_weight_files(str(folder), WEIGHTS):
+    for file in files:
         with safe_open(file, "pt") as held:
             names = [name for name in held.keys() if name.startswith(PREFIX)]  # noqa: SIM118
             weights |= {name.removeprefix(PREFIX): held.get_tensor(name).float() for name in names}
     if not weights:
-        raise FileNotFoundError(f"{folder} has no model.safetensors with a vision tower")
+        raise FileNotFoundError("it has no model.safetensors with a vision tower")
     return weights

@@ -11,10 +11,10 @@ from pydantic import Field, PositiveInt
 from torch import Tensor
 
 from lfan.features.extractors.base import Extractor, Regions, Side
-from lfan.features.extractors.hub_files import WEIGHTS, hub_folder, hub_weight_files
 from lfan.features.extractors.regions import cell_regions
-from lfan.features.extractors.weights import PRETRAINED, RANDOM, Weights, loading, read_state_dict
 from lfan.features.framing import Framing
+from lfan.pretrained.hub_files import WEIGHTS, hub_folder, hub_weight_files
+from lfan.pretrained.weights import PRETRAINED, RANDOM, Weights, loading, read_state_dict
 
 
 class TimmImage(Extractor):

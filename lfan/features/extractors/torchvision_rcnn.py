@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from lfan.features.extractors.rcnn import RcnnRegions
-from lfan.features.extractors.weights import RANDOM
+from lfan.pretrained.weights import RANDOM
 
 
 class TorchvisionRegions(RcnnRegions):

@@ -8,11 +8,9 @@ from PIL import Image
 from torch import Tensor
 
 from lfan.features.extractors.base import Extractor, Side
-from lfan.features.extractors.hub_files import hub_folder, hub_weight_files
-from lfan.features.extractors.weights import HubModel
-from lfan.runtime.chats import SMALL_MODEL, Chat, as_captioner, drop, load_whole
-
-WEIGHTS = ("model.safetensors",)
+from lfan.pretrained.chats import SMALL_MODEL, WEIGHTS, Chat, as_captioner, drop, load_whole, local_folder
+from lfan.pretrained.hub_files import hub_weight_files
+from lfan.pretrained.weights import HubModel
 
 
 class VisionLanguageTower(Extractor):
@@ -27,7 +25,7 @@ class VisionLanguageTower(Extractor):
 
     def __init__(self, config: Config) -> None:
         super().__init__()
-        folder = hub_folder(config.model, weights=WEIGHTS)
+        folder = local_folder(config.model)
         self.chat = Chat(config.model, folder, config.size)
         with as_captioner(config.model):
             self.model = load_whole(config.model, folder).base_model

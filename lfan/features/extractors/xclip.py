@@ -5,7 +5,7 @@ from torch import Tensor
 
 from lfan.features.extractors.hub import HubExtractor
 from lfan.features.extractors.int8 import quantize
-from lfan.features.extractors.weights import HubModel
+from lfan.pretrained.weights import HubModel
 from lfan.runtime.errors import LfanError
 
 

@@ -68,4 +68,6 @@ class CaptionCorpus:
         held = _CorpusFile.parse(read_json(folder / CORPUS), folder / CORPUS)
         if not held.entries.keys() >= set(held.pictured):
             raise LfanError(f"{folder / CORPUS} has a picture without an entry. Copy the model again.")
+        if not held.pictured and not (folder / PROFILES).exists():  # as in the first models
+            return cls(held.entries)
         return cls(held.entries, Profiles.read(folder), held.pictured)

@@ -20,9 +20,9 @@ from lfan.data.leaks import names_of
 from lfan.data.plan import DataPlan
 from lfan.data.sampling import spread
 from lfan.features.digests import weights_digests
-from lfan.features.extractors.hub_files import hub_folder
 from lfan.features.recipe import Recipe
 from lfan.kinds.corpus.keys import CaptionEmbedder
+from lfan.pretrained.hub_files import hub_folder
 from lfan.runtime import processes
 from lfan.runtime.devices import pick_device
 from lfan.runtime.errors import LfanError, some_of

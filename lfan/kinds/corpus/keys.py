@@ -13,11 +13,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from lfan.features.extractors.hub import NO_CODE, hub_loading
-from lfan.features.extractors.hub_files import hub_folder
+from lfan.features.extractors.hub import hub_loading
 from lfan.io.files import atomic_path
+from lfan.pretrained.hub_files import NO_CODE, hub_folder
 from lfan.runtime.devices import mixed_precision
 from lfan.runtime.errors import LfanError
+from lfan.runtime.products import fast_products
 from lfan.runtime.progress import track
 
 GROUPS_PER_FILE = 256  # bounds the work that a kill can lose
@@ -59,6 +60,7 @@ class CaptionEmbedder:
             raise LfanError(f"{path} is damaged. Delete it, and it will be made again.") from error
 
     @torch.inference_mode()
+    @fast_products()
     def _embed(self, captions: Sequence[str]) -> Tensor:
         tokenizer, tower = self._loaded
         limit = tower.config.text_config.max_position_embeddings

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from lfan.models.decoders.base import Step, sources_of
 from lfan.models.decoders.borrowing import BorrowingDecoder
-from lfan.runtime.chats import SMALL_MODEL, Chat, as_captioner, drop, load_whole, local_folder, token_width
+from lfan.pretrained.chats import SMALL_MODEL, Chat, as_captioner, drop, load_whole, local_folder, token_width
 from lfan.runtime.devices import has_bfloat16, mixed_precision
 from lfan.structures import Encoded, EncodedWidths
 

@@ -157,7 +157,7 @@ class Rehearsal:
         self.estimate.steps += (steps := round(epochs * len(plan) * rounds))
         gradients, numbers = Gradients(trainer.learner.train()), count()
         loaded = load_batches(batches, some, config, trainer.device)
-        with reusing_memory(trainer.device), if_out_of_memory(LESS_MEMORY):
+        with reusing_memory(trainer.device.type), if_out_of_memory(LESS_MEMORY):
             self.watch.time(
                 "training", steps, lambda: trainer.step(gradients, next(loaded), next(numbers), len(plan))
             )

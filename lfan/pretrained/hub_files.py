@@ -10,13 +10,14 @@ from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from fnmatch import fnmatch
 from pathlib import Path
+from typing import Any
 
 import huggingface_hub as hub
 from huggingface_hub import constants
 from huggingface_hub.errors import RemoteEntryNotFoundError
 from safetensors import SafetensorError, safe_open
 
-from lfan.features.extractors.weights import file_digest, loading
+from lfan.pretrained.weights import file_digest, loading
 from lfan.runtime.errors import LfanError
 
 # These names stand for one commit, unless they are written as NAME@REVISION.
@@ -24,6 +25,8 @@ PINNED = {"google/siglip2-base-patch16-224": "75de2d55ec2d0b4efc50b3e9ad70dba96a
 WEIGHTS = ("model.safetensors", "pytorch_model.bin")  # in the loaders' order of preference
 IMAGE_SETTINGS = ("config.json", "preprocessor_config.json", "*processor_config.json")
 TEXT_SETTINGS = ("config.json", "tokenizer_config.json", "*.json", "*.txt", "*.model", "*.jinja")
+# A model's config can name code in two ways: as its own classes, and as a Hub kernel for its attention.
+NO_CODE: dict[str, Any] = {"trust_remote_code": False, "attn_implementation": None}
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +63,7 @@ def hub_weight_files(model: str, weights: Sequence[str] = WEIGHTS) -> list[Path]
 def loading_from_hub(model: str) -> AbstractContextManager[None]:
     if Path(model).is_dir():
         return loading(model, "Check that the folder holds all of the model's files.")
-    name, revision = _name_and_revision(model)
+    name, revision = name_and_revision(model)
     remedy = (
         f"Check the name and the connection. Offline, run `hf download {name} --revision {revision}` on a "
         "connected machine and copy its Hugging Face cache (HF_HOME) here, or set `model` to a folder that "
@@ -69,7 +72,7 @@ def loading_from_hub(model: str) -> AbstractContextManager[None]:
     return loading(model, remedy)
 
 
-def _name_and_revision(model: str) -> tuple[str, str]:
+def name_and_revision(model: str) -> tuple[str, str]:
     name, _, revision = model.partition("@")
     return name, revision or PINNED.get(name, "main")
 
@@ -77,7 +80,7 @@ def _name_and_revision(model: str) -> tuple[str, str]:
 def _cached(model: str, any_of: Sequence[str]) -> Path | None:
     if Path(model).is_dir():
         return Path(model)
-    name, revision = _name_and_revision(model)
+    name, revision = name_and_revision(model)
     found = (hub.try_to_load_from_cache(name, file, revision=revision) for file in any_of)
     return next((Path(file).parent for file in found if isinstance(file, str)), None)
 
@@ -86,7 +89,7 @@ def _is_complete(model: str, folder: Path | None, settings: Sequence[str], weigh
     """The cache also remembers which files a model does not have."""
     if folder is None:
         return False
-    name, _ = _name_and_revision(model)
+    name, _ = name_and_revision(model)
     known = (hub.try_to_load_from_cache(name, file, revision=folder.name) for file in _required(settings))
     return all(known) and bool(not weights or _weights_among(_names_in(folder), weights))
 
@@ -94,7 +97,7 @@ def _is_complete(model: str, folder: Path | None, settings: Sequence[str], weigh
 def _fetch(
     model: str, folder: Path | None, settings: Sequence[str], weights: Sequence[str], damaged: Sequence[str]
 ) -> None:
-    name, revision = _name_and_revision(model)
+    name, revision = name_and_revision(model)
     revision = folder.name if folder else revision  # a cached commit is mended, not replaced by a newer one
     attempt = loading_from_hub(model)
     if folder and damaged:

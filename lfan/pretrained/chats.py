@@ -6,14 +6,15 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import snapshot_download, try_to_load_from_cache
 from PIL import Image
 
+from lfan.pretrained.hub_files import NO_CODE, hub_folder
 from lfan.runtime.errors import LfanError, some_of
 from lfan.runtime.quiet import quiet_transformers
 
 SMALL_MODEL = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
 FILES = ["*.json", "*.jinja", "*.model", "*.txt", "model*.safetensors"]
+WEIGHTS = ("model.safetensors",)
 ANY_SIZE = 448  # for a family that takes pictures as they come
 
 
@@ -70,7 +71,7 @@ def load_whole(name: str, folder: Path) -> Any:
 
     with as_captioner(name):
         loaded: Any = AutoModelForImageTextToText.from_pretrained(
-            folder, dtype="auto", output_loading_info=True, trust_remote_code=False, attn_implementation=None
+            folder, dtype="auto", output_loading_info=True, **NO_CODE
         )
         if missing := sorted(loaded[1]["missing_keys"]):
             raise ValueError(f"the checkpoint lacks {some_of(missing)}")
@@ -98,17 +99,11 @@ def as_captioner(name: str) -> Iterator[None]:
         ) from error
 
 
-def local_folder(model: str, revision: str | None) -> Path:
+def local_folder(model: str, revision: str | None = None) -> Path:
     """Of a folder or NAME[@REVISION]. The Hub's cache names it by its commit."""
-    if Path(model).is_dir():
-        return Path(model)
-    name, _, given = model.partition("@")
-    revision = revision or given or None
-    with as_captioner(model):
-        found = try_to_load_from_cache(name, "config.json", revision=revision)
-        if isinstance(found, str) and any(Path(found).parent.glob(FILES[-1])):
-            return Path(found).parent
-        return Path(snapshot_download(name, revision=revision, allow_patterns=FILES))
+    if revision and not Path(model).is_dir():
+        model = f"{model.partition('@')[0]}@{revision}"
+    return hub_folder(model, weights=WEIGHTS)
 
 
 def token_width(settings: Any) -> int:

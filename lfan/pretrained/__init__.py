@@ -1,0 +1,1 @@
+"""Published models: fetching their files, verifying them, and loading those that chat."""
