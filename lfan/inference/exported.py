@@ -39,14 +39,14 @@ class ExportedCaptioner(Captioner):
         require_extra("export", "An exported model", "onnxruntime")
         self._export = read_export(folder)
         self._lanes = Lanes(usable_cores())
-        search = self._lanes.submit(partial(Graph, folder / NETWORK, is_optimised=True))
-        graphs = {
-            name: self._lanes.submit(partial(Graph, folder / graph_of(name), is_int8=it.precision == "int8"))
+        self._ranker = Ranker(
+            Vocabulary.load(folder / VOCABULARY), read_rarity(folder), Profiles.read(folder)
+        )
+        self._corrections, self._search = Corrections.read(folder), Graph(folder / NETWORK, is_optimised=True)
+        self._graphs = {
+            name: Graph(folder / graph_of(name), is_int8=it.precision == "int8")
             for name, it in self._export.streams.items()
         }
-        vocabulary, self._corrections = Vocabulary.load(folder / VOCABULARY), Corrections.read(folder)
-        self._ranker = Ranker(vocabulary, read_rarity(folder), Profiles.read(folder))
-        self._search, self._graphs = search.result(), {name: it.result() for name, it in graphs.items()}
         for name, stream in reversed(self._export.streams.items()):
             if stream.kind == "frames" and len(stream.offsets) == 1 and not stream.groups:
                 self._embed = partial(self._embedding, name)
