@@ -13,6 +13,8 @@ from speed import models
 from speed.work import Setting
 
 from lfan.models.ops.choice import FAST_PATHS, switched_off
+from lfan.runtime.memory import reusing_memory
+from lfan.runtime.products import fast_products
 
 TASKS = {"train": models.training, "search": models.searching}
 
@@ -44,4 +46,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with reusing_memory(), fast_products():
+        main()

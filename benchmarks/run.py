@@ -1,7 +1,7 @@
 """Time lfan and a baseline in turn, each in a fresh process. Needs LFAN_DATA, and an idle machine.
 
 python benchmarks/run.py NAME [--json] [--seconds 7] [--device cpu] [--precision float32] [--profile]
-python benchmarks/run.py caption [--json] [--clips 40] [--turns 3] [--against COMMIT] [--exported DIR]
+python benchmarks/run.py caption [--clips 40] [--turns 3] [--against COMMIT] [--model NAME_OR_DIR]...
 """
 
 import argparse
@@ -12,7 +12,6 @@ from collections.abc import Callable
 from functools import partial
 from multiprocessing import get_context
 from multiprocessing.managers import BaseManager
-from pathlib import Path
 
 import torch
 from speed import captioning, cider, extraction, models
@@ -63,15 +62,16 @@ def main() -> None:
     parser.add_argument("--precision", choices=["float32", "bfloat16"], help="the faster one by default")
     parser.add_argument("--profile", action="store_true", help="add each operator's share of lfan's time")
     parser.add_argument("--plain-allocator", action="store_true", help="give freed memory back at once")
+    parser.add_argument("--plain-products", action="store_true", help="leave float32 products to MKL")
     parser.add_argument("--clips", type=int, default=40, help="the size of the folder to caption")
     parser.add_argument("--against", help="a commit whose `lfan caption` is the other side")
-    parser.add_argument("--exported", type=Path, help="a folder of `lfan export`, as a further side")
+    parser.add_argument("--model", action="append", default=[], help="a further side, such as an export")
     parser.add_argument("--turns", type=int, default=TURNS)
     options = parser.parse_args()
     device = pick_device(options.device)
     if options.name == "caption":
         figures = captioning.compare(
-            options.clips, options.turns, options.device, options.against, options.exported
+            options.clips, options.turns, options.device, options.against, options.model
         )
         show({"name": options.name, **figures, "machine": machine(device)}, options.json)
         return
@@ -82,7 +82,9 @@ def main() -> None:
 
     unit, fast, slow = BENCHMARKS[options.name]
     if of_models := options.name.startswith(("train", "search")):
-        setting = setting._replace(reuses_memory=not options.plain_allocator, fast_products=True)
+        setting = setting._replace(
+            reuses_memory=not options.plain_allocator, fast_products=not options.plain_products
+        )
         plain = plain._replace(bfloat16=False)
     with Processes(ctx=get_context("spawn")) as first, Processes(ctx=get_context("spawn")) as second:
         sides = first.Side(fast, setting, of_models), second.Side(slow, plain, of_models)

@@ -25,6 +25,7 @@ def test_values_and_gradients_keep_their_precision(shape):
 
 def test_the_setting_lasts_until_the_last_block_ends_in_any_order(monkeypatch):
     monkeypatch.setattr(products, "_is_exact", lambda: True)
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: False)
     before, first, second = SETTING.fp32_precision, fast_products(), fast_products()
     first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
     within = SETTING.fp32_precision

@@ -44,14 +44,15 @@ def measure(command: Command, videos: Sequence[Path]) -> dict[str, float]:
 
 
 def compare(
-    clips: int, turns: int, device: str, against: str | None, exported: Path | None
+    clips: int, turns: int, device: str, against: str | None, models: Sequence[str]
 ) -> dict[str, object]:
     """Each side computes as it does by default, which is in bfloat16 only where the hardware has it."""
     videos = sorted(data_root().absolute().glob("msrvtt-mini/videos/*"))[:clips]
     on_device = ["--device", device]
     commands = {"lfan": Command(CHECKOUT, on_device, clips)}
-    if exported:
-        commands["exported"] = Command(CHECKOUT, ["--model", str(exported.absolute())], clips)
+    for model in models:
+        where = str(Path(model).absolute()) if Path(model).exists() else model
+        commands[model] = Command(CHECKOUT, [*on_device, "--model", where], clips)
     with TemporaryDirectory() as other:
         if against:
             archive = subprocess.check_output(["git", "archive", against, "lfan"], cwd=CHECKOUT)

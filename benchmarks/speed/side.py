@@ -27,9 +27,10 @@ class Side:
         if setting.fast_products:
             self.until_exit.enter_context(fast_products())
         self.work, self.setting = build(setting), setting
+        started = self._now()
         self.flops = flops_each(self.work) if with_flops else None
-        if not with_flops:
-            self.work()  # either is the warm-up
+        while self._now() - started < setting.seconds:  # the heap grows, and kernels are compiled
+            self.work()
         self.rates: list[float] = []
         self.limits: list[float] = []
 

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from lfan.features.recipe import Recipe
 from lfan.pretrained.weights import RANDOM
 from lfan.runtime.devices import mixed_precision
 from lfan.runtime.errors import LfanError
-from lfan.runtime.lanes import Lanes, Pending
+from lfan.runtime.lanes import Pending, in_lanes
 from lfan.runtime.products import fast_products
 from lfan.structures import Features
 from lfan.video.reader import Video, VideoError
@@ -110,15 +110,13 @@ class Featurizer:
     def _autocast(self, name: str) -> torch.autocast:
         return mixed_precision(self.recipe.mixed_precision and name not in self.float32, self.device)
 
-    @cached_property
-    def _lanes(self) -> Lanes:
-        return Lanes(torch.get_num_threads())
-
     def _start(self, name: str, windows: np.ndarray, frames: dict[float, Tensor]) -> list[Future[Any]]:
         extractor = self._extractors[name]
-        lanes, step = (self._lanes, 1) if extractor.runs_in_lanes else (Lanes(1), extractor.rows_per_pass)
+        lanes, step = 1, extractor.rows_per_pass
+        if extractor.runs_in_lanes:
+            lanes, step = torch.get_num_threads(), 1
         passes = np.split(windows, range(step, len(windows), step)) if step else [windows]
-        return [lanes.submit(self._forward, name, times, frames) for times in passes]
+        return [in_lanes(lanes, self._forward, name, times, frames) for times in passes]
 
     @torch.inference_mode()
     @fast_products()

@@ -18,7 +18,7 @@ from lfan.ranking.profiles import Profiles
 from lfan.ranking.ranker import VOCABULARY, Candidate, Ranker, best_first, read_rarity
 from lfan.runtime.errors import LfanError
 from lfan.runtime.extras import require_extra
-from lfan.runtime.lanes import Lanes, Pending, usable_cores
+from lfan.runtime.lanes import Pending, in_lanes, usable_cores
 from lfan.structures import Features
 from lfan.text.vocabulary import Vocabulary
 from lfan.video.reader import Video, VideoError
@@ -38,7 +38,7 @@ class ExportedCaptioner(Captioner):
             )
         require_extra("export", "An exported model", "onnxruntime")
         self._export = read_export(folder)
-        self._lanes = Lanes(usable_cores())
+        self._lanes = usable_cores()
         self._ranker = Ranker(
             Vocabulary.load(folder / VOCABULARY), read_rarity(folder), Profiles.read(folder)
         )
@@ -79,7 +79,7 @@ class ExportedCaptioner(Captioner):
         plans = self._export.streams[name].groups
         groups = plans[len(windows) - 1] if plans else [[row] for row in range(len(windows))]
         pixels = ({"pixels": np.array([windows[row] for row in group])} for group in groups)
-        jobs = [self._lanes.submit(self._graphs[name], each) for each in pixels]
+        jobs = [in_lanes(self._lanes, self._graphs[name], each) for each in pixels]
 
         def result() -> Features:
             rows = {
@@ -94,7 +94,7 @@ class ExportedCaptioner(Captioner):
         return Pending(result, jobs)
 
     def _rank(self, batch: list[dict[str, Features]]) -> list[list[Candidate]]:
-        searches = [self._lanes.submit(self._search, self._padded(video)) for video in batch]
+        searches = [in_lanes(self._lanes, self._search, self._padded(video)) for video in batch]
         groups = [self._ranker.candidates(search.result())[0] for search in searches]
         if batch and self._export.search.consensus:
             groups = self._ranker.rescored(groups, self._export.search)

@@ -8,6 +8,8 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from functools import cache
 from threading import Barrier, Semaphore
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -24,21 +26,30 @@ class Pending(NamedTuple, Generic[Result]):
         return all(job.done() for job in self.jobs)
 
 
-class Lanes:
-    def __init__(self, count: int) -> None:
-        self._threads = one_core_threads(count) if count > 1 else None
-        self._places = Semaphore(2 * count)
+def in_lanes(count: int, job: Callable[..., Result], *arguments: Any) -> Future[Result]:
+    """Give `job` to one of the process's `count` lanes. With one, it is done here and now.
 
-    def submit(self, job: Callable[..., Result], *arguments: Any) -> Future[Result]:
-        """It waits while each lane has a job to go on with, so little is held, or left to finish at exit."""
-        if not self._threads:
-            future: Future[Result] = Future()
-            future.set_result(job(*arguments))
+    This waits while each lane has a job to go on with, so little is held, or left to finish at exit.
+    """
+    if count > 1:
+        with suppress(RuntimeError):  # pools take no work once the main thread has ended
+            threads, places = _lanes(count)
+            future = threads.submit(job, *arguments)
+            places.acquire()
+            future.add_done_callback(lambda _: places.release())
             return future
-        self._places.acquire()
-        future = self._threads.submit(job, *arguments)
-        future.add_done_callback(lambda _: self._places.release())
-        return future
+    future = Future()
+    future.set_result(job(*arguments))
+    return future
+
+
+@cache
+def _lanes(count: int) -> tuple[ThreadPoolExecutor, Semaphore]:
+    return one_core_threads(count), Semaphore(2 * count)
+
+
+if hasattr(os, "register_at_fork"):  # threads don't survive one
+    os.register_at_fork(after_in_child=_lanes.cache_clear)
 
 
 def one_core_threads(count: int) -> ThreadPoolExecutor:

@@ -16,10 +16,11 @@ _lock, _blocks = Lock(), 0  # the setting is for the whole process
 
 @contextmanager
 def fast_products() -> Iterator[None]:
-    """It changes nothing where products would lose precision, or where a program has set torch's own."""
+    """It does nothing beside a GPU, if precision would be lost, or if a program has made the setting."""
     global _blocks
     with _lock:
-        if takes_part := _blocks > 0 or (_setting.fp32_precision == DEFAULT and _is_exact()):
+        is_ours = _blocks > 0 or _setting.fp32_precision == DEFAULT
+        if takes_part := is_ours and not torch.cuda.is_initialized() and _is_exact():
             _setting.fp32_precision, _blocks = ALLOWING, _blocks + 1
     try:
         yield

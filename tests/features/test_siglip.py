@@ -13,7 +13,7 @@ from lfan.features.featurizer import Featurizer
 from lfan.features.reading import features_of
 from lfan.features.recipe import Recipe
 from lfan.runtime.errors import LfanError
-from lfan.runtime.lanes import Lanes
+from lfan.runtime.lanes import in_lanes
 from lfan.video.reader import VideoError
 from tests.builders import write_video
 
@@ -72,19 +72,20 @@ def test_neither_an_extreme_row_nor_an_extreme_value_among_zeros_spoils_the_resu
 
 
 @needs_int8
-def test_in_lanes_a_clip_gets_the_same_features_whatever_the_cores_and_its_company(folder, tmp_path):
+def test_clips_in_lanes_get_the_features_that_they_get_alone(folder, tmp_path, monkeypatch):
     stream = {"type": "siglip", "model": folder, "int8": True}
     recipe = Recipe.parse({"frames": 3, "streams": {"a": stream}}, "test")
     noise = np.random.default_rng(0).integers(256, size=(5, 4, 32, 32, 3), dtype=np.uint8)
     clips = {str(at): write_video(tmp_path / f"{at}.mp4", list(frames)) for at, frames in enumerate(noise)}
     clips["2"].write_bytes(b"no video")
-    alone, together = Featurizer(recipe, CPU), Featurizer(recipe, CPU)
-    alone._lanes, together._lanes = Lanes(1), Lanes(3)
-    outcomes = dict(features_of(together, clips, {name: ["a"] for name in clips}))
+    featurizer = Featurizer(recipe, CPU)
+    with monkeypatch.context() as patch:
+        patch.setattr("lfan.features.featurizer.in_lanes", lambda _, *job: in_lanes(3, *job))
+        outcomes = dict(features_of(featurizer, clips, {name: ["a"] for name in clips}))
     assert list(outcomes) == list(clips)
     assert isinstance(outcomes.pop("2"), VideoError)
     for video, made in outcomes.values():
-        np.testing.assert_allclose(made["a"].values, alone(video, ["a"])["a"].values, atol=2e-3)
+        np.testing.assert_allclose(made["a"].values, featurizer(video, ["a"])["a"].values, atol=2e-3)
 
 
 def test_another_kind_of_model_is_refused_with_the_remedy(tmp_path):
