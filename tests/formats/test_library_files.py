@@ -33,7 +33,9 @@ def version(request, tmp_path, monkeypatch):
         unpack(archive, tmp_path, monkeypatch)
     for video in Path("videos").iterdir():
         os.utime(video, (10**9, 10**9))
-    monkeypatch.setattr("lfan.features.featurizer.Featurizer.run", lambda *_: pytest.fail("captioned again"))
+    monkeypatch.setattr(
+        "lfan.features.featurizer.Featurizer.start", lambda *_: pytest.fail("captioned again")
+    )
     return request.param
 
 

@@ -20,7 +20,9 @@ ROWS = {"shots.jsonl": SHOTS, "shots.csv": SHOTS, "videos.csv": [("007", None, N
 def test_a_listing_opens_and_resumes_with_its_correction(cli, name, tmp_path, monkeypatch):
     for archive in ("v3.zip", "library-2-shots.zip"):
         unpack(archive, tmp_path, monkeypatch)
-    monkeypatch.setattr("lfan.features.featurizer.Featurizer.run", lambda *_: pytest.fail("captioned again"))
+    monkeypatch.setattr(
+        "lfan.features.featurizer.Featurizer.start", lambda *_: pytest.fail("captioned again")
+    )
     options = ["--format", Path(name).suffix[1:], "--out", name, *["--shots"] * ("shots" in name)]
     before = lfan.read_library(name)
     assert "it holds 2 already" in cli("caption", "videos", "--model", "start", *options).err

@@ -69,7 +69,7 @@ def test_one_frame_among_blank_ones_is_found(tmp_path):
 
 def test_a_blank_video_is_called_so_and_no_model_runs_for_it(trained, tmp_path, monkeypatch):
     captioner = lfan.Captioner.from_pretrained(trained.run)
-    monkeypatch.setattr("lfan.features.featurizer.Featurizer.run", lambda *_: pytest.fail("the model ran"))
+    monkeypatch.setattr("lfan.features.featurizer.Featurizer.start", lambda *_: pytest.fail("the model ran"))
     black = write_video(tmp_path / "black.mp4", [picture()] * 30)
     for result in captioner.caption_many([black, picture(WHITE, grain=4)]):
         assert result.as_json() == {"caption": "the picture is blank", "keywords": [], "blank": True}

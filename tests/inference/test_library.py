@@ -28,8 +28,10 @@ def library(tmp_path):
 @pytest.fixture
 def read(monkeypatch):
     """The stems of the videos that were captioned."""
-    stems, run = [], Featurizer.run
-    monkeypatch.setattr(Featurizer, "run", lambda self, it: stems.append(it.video.path.stem) or run(self, it))
+    stems, start = [], Featurizer.start
+    monkeypatch.setattr(
+        Featurizer, "start", lambda self, it: stems.append(it.video.path.stem) or start(self, it)
+    )
     return stems
 
 

@@ -65,7 +65,7 @@ def test_a_shot_gets_the_caption_that_it_gets_as_a_file(jolted, drawn, tmp_path,
     alone = [captioner.caption(write_video(tmp_path / "one.mkv", clip, **lossless)) for clip in clips]
     assert len(set(alone)) > 1
     spans = list(pairwise(range(0, 2 * len(clips) + 1, 2)))
-    monkeypatch.setattr("lfan.video.shots.find_spans", lambda *_: spans)
+    monkeypatch.setattr("lfan.inference.captioner.find_spans", lambda *_: spans)
     joined = write_video(tmp_path / "all.mkv", np.concatenate(clips), **lossless)
     expected = merge_repeats(lfan.Segment(*span, text) for span, text in zip(spans, alone, strict=True))
     assert captioner.segments(joined) == expected

@@ -50,7 +50,7 @@ def scores(folder):
 
 def test_work_is_done_once_and_the_table_holds_the_runs_scores(write_sweep, tmp_path, monkeypatch, cli):
     extracted, trained = (
-        count_calls(monkeypatch, Featurizer, "run"),
+        count_calls(monkeypatch, Featurizer, "start"),
         count_calls(monkeypatch, Trainer, "fit"),
     )
     command = [

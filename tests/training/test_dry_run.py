@@ -31,7 +31,7 @@ def work(monkeypatch):
 
         monkeypatch.setattr(owner, method, counting)
 
-    count("extraction", Featurizer, "run", lambda prepared: len(prepared.windows))
+    count("extraction", Featurizer, "start", lambda prepared: len(prepared.windows))
     count("training", Trainer, "step", lambda _: 1)
     count("captioning", Network, "rank", len)
     monkeypatch.setattr(estimate, "clock", done.total)

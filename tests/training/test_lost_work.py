@@ -101,7 +101,7 @@ def test_broken_test_features_are_found_before_training(train, experiment, train
 
 
 def test_captions_that_do_not_fit_are_found_before_any_video(train, monkeypatch):
-    videos = count_calls(monkeypatch, Featurizer, "run")
+    videos = count_calls(monkeypatch, Featurizer, "start")
     with pytest.raises(LfanError, match="mid-sentence"):
         train("data.store=null", "text.max_tokens=3")
     assert not videos
@@ -116,7 +116,7 @@ def test_a_part_that_the_start_cannot_have_is_refused(train, trained, part, mess
 
 
 def test_a_start_that_does_not_fit_is_found_after_one_video(train, trained, monkeypatch):
-    videos = count_calls(monkeypatch, Featurizer, "run")
+    videos = count_calls(monkeypatch, Featurizer, "start")
     with pytest.raises(LfanError, match="don't match"):
         train("data.store=null", f"start_from.run={trained.run}", "model.decoder.width=20")
     assert len(videos) == 1

@@ -64,7 +64,7 @@ def work(folder, experiment, gradient_cases):
 
     seen, save_state, read = {}, Run.save_state, StoreReader.read
     with (
-        watch(Featurizer, "run") as extracted,
+        watch(Featurizer, "start") as extracted,
         watch(Run, "save_state") as saved,
     ):
         seen["trained"] = vars(train("whole").test)
