@@ -10,7 +10,7 @@ from lfan.models.ops.cell import Cell
 from lfan.models.ops.choice import FAST_PATHS, switched_off, use_fast
 from lfan.models.ops.mixtures import normed_mixtures
 from lfan.models.ops.recurrences import BidirectionalLstm, Gru
-from lfan.models.ops.repeated import repeated_product
+from lfan.models.ops.repeated import product, repeated
 from lfan.runtime.devices import has_bfloat16
 from tests.builders import random_streams, tiny_model
 
@@ -56,10 +56,10 @@ def test_a_repeated_product(leading, transposed, device):
     first = torch.randn(2, 3, 5, device=device, requires_grad=True)
 
     def three_steps():
-        times, rows = repeated_product(matrix.mT if transposed else matrix), first
-        times(rows)  # a step that nothing reads
+        shared, rows = repeated(matrix.mT if transposed else matrix), first
+        product(rows, shared)  # a step that nothing reads
         for count in (3, 2, 1):
-            rows = times(rows[:, :count]).tanh()
+            rows = product(rows[:, :count], shared).tanh()
         return rows
 
     assert_equals_the_plain_form(three_steps, [matrix, first])

@@ -47,11 +47,14 @@ def train(experiment, tmp_path):
 
 @pytest.mark.parametrize("count", [6, 10, 14], ids=["fewer", "the same ids", "more"])
 def test_a_new_set_with_the_runs_ids_is_scored_whole_and_the_run_stays(train, clips, tmp_path, count):
-    first = train(*write_set(tmp_path / "old", clips[:10]), "data.store=null", "training.lr=0.3")
+    # Enough to tell clips apart. Far more makes all regions alike, and leaves their matching to rounding.
+    briskly = "training.lr=0.03", "training.epochs=10", "model.inputs.normalize=scale"
+    first = train(*write_set(tmp_path / "old", clips[:10]), "data.store=null", *briskly)
     before, new = files_of(first.run), write_set(tmp_path / "new", clips[10:][:count])
     result = lfan.evaluate(first.run, overrides=new, meteor=False)
     captioner = lfan.Captioner.from_pretrained(first.run)
     assert result.captions == {str(n): captioner.caption(clip) for n, clip in enumerate(clips[10:][:count])}
+    assert any(result.captions[str(n)] != captioner.caption(clips[n]) for n in range(6))
     assert "leaked_videos" not in result.scores
     assert files_of(first.run) == before
     assert lfan.evaluate(first.run, meteor=False) == first.test

@@ -60,7 +60,7 @@ def test_a_lost_stretch_costs_only_the_parts_and_cues_in_it(clip, tmp_path, jolt
     captioner = lfan.Captioner.from_pretrained(jolted)
     with pytest.raises(VideoError, match="damaged"):  # it is one shot
         captioner.segments(clip)
-    monkeypatch.setattr("lfan.video.shots.find_spans", lambda *_: [(0, 1), (1, 2), (2, 3)])
+    monkeypatch.setattr("lfan.inference.captioner.find_spans", lambda *_: [(0, 1), (1, 2), (2, 3)])
     assert [(cue.start, cue.end) for cue in captioner.segments(clip)] == [(0, 1), (2, 3)]
     assert "No caption from 1.0 to 2.0 s" in caplog.text
 

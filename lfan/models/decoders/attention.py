@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from lfan.models.layers.masking import masked_softmax
 from lfan.models.ops.packing import positionwise
-from lfan.models.ops.repeated import Product, repeated_product
+from lfan.models.ops.repeated import product, repeated
 from lfan.structures import Memory, Tracks
 
 
@@ -44,9 +44,9 @@ class MemoryAttention(nn.Module):
 class TrackKeys(NamedTuple):
     frame_keys: Tensor  # [B, 1, T·a]
     frame_mask: Tensor  # [B, 1, T]
-    track_keys: Product  # with [B, T, N·a]
+    track_keys: Tensor  # [B, T, N·a]
     track_mask: Tensor  # [B, 1, N]
-    values: Product  # with [B, T·N, D]
+    values: Tensor  # [B, T·N, D]
 
 
 class TrackAttention(nn.Module):
@@ -64,16 +64,16 @@ class TrackAttention(nn.Module):
         return TrackKeys(
             frame_keys=self.frame_key(frames.values).flatten(1)[:, None],
             frame_mask=frames.mask[:, None],
-            track_keys=repeated_product(self.track_key(tracks.values).flatten(2)),
+            track_keys=repeated(self.track_key(tracks.values).flatten(2)),
             track_mask=tracks.mask.any(dim=1, keepdim=True),
-            values=repeated_product(tracks.values.flatten(1, 2)),
+            values=repeated(tracks.values.flatten(1, 2)),
         )
 
     def forward(self, query: Tensor, tracks: TrackKeys) -> tuple[Tensor, Tensor, Tensor]:
         """`query` [B, C, H] to a context [B, C, D], frame weights [B, C, T] and track weights [B, C, N]."""
         when = masked_softmax(self.temporal(query, tracks.frame_keys), tracks.frame_mask)
-        where = masked_softmax(self.spatial(query, tracks.track_keys(when)), tracks.track_mask)
-        return tracks.values((when[..., None] * where[..., None, :]).flatten(2)), when, where
+        where = masked_softmax(self.spatial(query, product(when, tracks.track_keys)), tracks.track_mask)
+        return product((when[..., None] * where[..., None, :]).flatten(2), tracks.values), when, where
 
 
 class _AdditiveScore(nn.Module):

@@ -12,15 +12,15 @@ from torch.nn import functional as F
 from lfan.models.ops.choice import use_fast
 from lfan.models.ops.gates import gru_update, lstm_update
 from lfan.models.ops.packing import positionwise
-from lfan.models.ops.repeated import Product, repeated_product
+from lfan.models.ops.repeated import product, repeated
 from lfan.runtime.devices import in_product_dtype
 
 CellType = Literal["lstm", "gru"]
 
 
 class _Weights(NamedTuple):
-    of_inputs: Product  # with [inputs, G], without the constant ones
-    of_state: Product  # with [H, G]
+    of_inputs: Tensor  # [inputs, G], without the constant ones
+    of_state: Tensor  # [H, G]
 
 
 class CellState(NamedTuple):
@@ -47,7 +47,7 @@ class Cell(nn.Module):
             return CellState(hidden, constant[:, None], None)
         weight, width = in_product_dtype(self.cell.weight_ih), constant.shape[-1]
         of_constant, of_others = weight.split([width, weight.shape[1] - width], dim=1)
-        weights = _Weights(*map(repeated_product, (of_others.contiguous().T, self.cell.weight_hh.T)))
+        weights = _Weights(*map(repeated, (of_others.contiguous().T, self.cell.weight_hh.T)))
         return CellState(hidden, F.linear(constant, of_constant, self.cell.bias_ih)[:, None], weights)
 
     def forward(self, inputs: list[Tensor], state: CellState) -> CellState:
@@ -68,6 +68,6 @@ class Cell(nn.Module):
     def _prepared(
         self, weights: _Weights, inputs: Tensor, offset: Tensor, *hidden: Tensor
     ) -> tuple[Tensor, ...]:
-        from_inputs = weights.of_inputs(inputs) + offset
-        from_state = weights.of_state(hidden[0]) + self.cell.bias_hh
+        from_inputs = product(inputs, weights.of_inputs) + offset
+        from_state = product(hidden[0], weights.of_state) + self.cell.bias_hh
         return (lstm_update if self.is_lstm else gru_update)(from_inputs, from_state, hidden[-1])

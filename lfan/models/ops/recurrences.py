@@ -14,7 +14,7 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from lfan.models.ops.choice import use_fast
 from lfan.models.ops.gates import lstm_update
-from lfan.models.ops.repeated import repeated_product
+from lfan.models.ops.repeated import product, repeated
 from lfan.runtime.devices import full_precision
 
 
@@ -61,10 +61,10 @@ class BidirectionalLstm(nn.RNNBase):
 def _one_way(frames: Tensor, mask: Tensor, times: Iterable[int], *weights: Tensor) -> Tensor:
     of_inputs, of_state, input_bias, state_bias = weights
     from_inputs = F.linear(frames, of_inputs, input_bias + state_bias).unbind(dim=1)
-    outputs, from_state = {}, repeated_product(of_state.T)
+    outputs, matrix = {}, repeated(of_state.T)
     output = memory = of_state.new_zeros(len(frames), of_state.shape[1])
     for time in times:
-        state = lstm_update(from_inputs[time], from_state(output), memory)
+        state = lstm_update(from_inputs[time], product(output, matrix), memory)
         output, memory = (torch.where(mask[:, time, None], part, 0) for part in state)
         outputs[time] = output
     return torch.stack([outputs[time] for time in sorted(outputs)], dim=1)
