@@ -94,6 +94,12 @@ class _AttentionPool(nn.Module):
         self.layernorm, self.mlp = shape.norm(), _FeedForward(shape)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        probe = self.probe.expand(len(tokens), -1, -1)
-        pooled = self.attention(probe, tokens, tokens)[0][:, 0]
+        """[T, N, D] to [T, D]. There is one query, so that and the result are projected, and no token."""
+        own = self.attention
+        by_head = own.in_proj_weight.unflatten(0, (3, own.num_heads, -1))
+        (of_query, of_key, of_value), biases = by_head, own.in_proj_bias.view(by_head.shape[:3])
+        query = (of_query @ self.probe.flatten() + biases[0]) / own.head_dim**0.5  # [heads, D / heads]
+        weights = ((query[:, None] @ of_key)[:, 0] @ tokens.mT).softmax(dim=-1)  # [T, heads, N]
+        values = ((weights @ tokens).transpose(0, 1) @ of_value.mT).transpose(0, 1) + biases[2]
+        pooled = own.out_proj(values.flatten(1))
         return pooled + self.mlp(self.layernorm(pooled))
