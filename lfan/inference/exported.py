@@ -42,7 +42,7 @@ class ExportedCaptioner(Captioner):
         self._ranker = Ranker(
             Vocabulary.load(folder / VOCABULARY), read_rarity(folder), Profiles.read(folder)
         )
-        self._corrections, self._search = Corrections.read(folder), Graph(folder / NETWORK, is_optimised=True)
+        self._corrections, self._search = Corrections.read(folder), Graph(folder / NETWORK, is_search=True)
         self._graphs = {
             name: Graph(folder / graph_of(name), is_int8=it.precision == "int8")
             for name, it in self._export.streams.items()

@@ -12,13 +12,14 @@ from lfan.runtime.errors import LfanError
 class Graph:
     """An ONNX file as a function of named arrays. It ignores those that it has no use for."""
 
-    def __init__(self, file: Path, is_optimised: bool = False, is_int8: bool = False) -> None:
+    def __init__(self, file: Path, is_search: bool = False, is_int8: bool = False) -> None:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
-        if is_optimised:
+        if is_search:  # it was optimised when it was exported
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+            options.add_session_config_entry("session.disable_prepacking", "1")  # a copy for every step
         if is_int8 and _overflows(file.with_name(PROBE)):
             options.add_session_config_entry("session.x64quantprecision", "1")  # exact, at half the speed
         options.log_severity_level = 4
