@@ -7,6 +7,7 @@ One thread, float32. Every turn does the same work, and the settings alternate. 
 
 import argparse
 import time
+from statistics import median
 
 import torch
 from speed import models
@@ -42,7 +43,7 @@ def main() -> None:
                 turns.append(time.process_time() - started)
     for paths, turns in seconds.items():
         label, shown = f"without {paths[0]}" if paths else "as usual", " ".join(f"{it:.2f}" for it in turns)
-        print(f"{label:24} {sum(turns) / sum(seconds[()]) - 1:+5.0%}   seconds: {shown}")
+        print(f"{label:24} {median(turns) / median(seconds[()]) - 1:+5.0%}   seconds: {shown}")
 
 
 if __name__ == "__main__":
