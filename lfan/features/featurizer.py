@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -119,11 +120,12 @@ class Featurizer:
         return [in_lanes(lanes, self._forward, name, times, frames) for times in passes]
 
     @torch.inference_mode()
-    @fast_products()
     def _forward(self, name: str, times: np.ndarray, frames: dict[float, Tensor]) -> Tensor | Regions:
         pixels = torch.stack([frames[time] for time in times.flat]).unflatten(0, times.shape)
-        with self._autocast(name):
-            return self._extractors[name](pixels.to(self.device))
+        extractor = self._extractors[name]
+        # int8 magnifies any change of rounding, so another engine would change one caption in seven.
+        with self._autocast(name), fast_products() if extractor.precision == "float32" else nullcontext():
+            return extractor(pixels.to(self.device))
 
     def _joined(self, name: str, jobs: Sequence[Future[Any]]) -> Features:
         extractor, outputs = self._extractors[name], [job.result() for job in jobs]

@@ -19,8 +19,6 @@ def quantize(layers: nn.Module, device: torch.device) -> str:
         for name, child in module.named_children():
             if isinstance(child, nn.Linear):
                 setattr(module, name, Int8Linear(child))
-            elif isinstance(child, nn.GELU):  # this form is faster, and differs by far less than one level
-                child.approximate = "none"
     return "int8"
 
 

@@ -9,6 +9,7 @@ from typing import Literal
 import torch
 from pydantic import BaseModel, Field
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 
 class TowerShape(BaseModel):
@@ -64,10 +65,9 @@ class _FeedForward(nn.Module):
         super().__init__()
         self.fc1 = nn.Linear(shape.hidden_size, shape.intermediate_size)
         self.fc2 = nn.Linear(shape.intermediate_size, shape.hidden_size)
-        self.activation = nn.GELU(approximate="tanh")
 
     def forward(self, tokens: Tensor) -> Tensor:
-        return self.fc2(self.activation(self.fc1(tokens)))
+        return self.fc2(F.gelu(self.fc1(tokens), approximate="tanh"))
 
 
 class Layer(nn.Module):
@@ -80,8 +80,7 @@ class Layer(nn.Module):
     def forward(self, tokens: Tensor) -> Tensor:
         projected = self.in_proj(self.layer_norm1(tokens)).unflatten(-1, (3, self.heads, -1))
         query, key, value = projected.permute(2, 0, 3, 1, 4)
-        # For so few tokens, a CPU does this faster than torch's fused attention.
-        attended = ((query / query.shape[-1] ** 0.5) @ key.mT).softmax(dim=-1) @ value
+        attended = F.scaled_dot_product_attention(query, key, value)
         tokens = tokens + self.out_proj(attended.transpose(1, 2).flatten(2))
         return tokens + self.mlp(self.layer_norm2(tokens))
 
