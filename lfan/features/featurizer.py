@@ -14,7 +14,7 @@ from torch import Tensor
 
 from lfan.features.extractors import EXTRACTORS
 from lfan.features.extractors.base import Extractor, Regions
-from lfan.features.frames import PreparedVideo, read_clips, require_finite
+from lfan.features.frames import PreparedVideo, all_streams, read_clips
 from lfan.features.recipe import Recipe
 from lfan.pretrained.weights import RANDOM
 from lfan.runtime.devices import mixed_precision
@@ -73,15 +73,8 @@ class Featurizer:
     def start(self, prepared: PreparedVideo) -> Pending[dict[str, Features]]:
         """The last rows may still be in their lanes, where the next video's can join them."""
         video, windows, frames = prepared
-        passes = {name: self._start(name, windows[name], frames[name]) for name in self.load(windows)}
-
-        def result() -> dict[str, Features]:
-            features = {name: self._joined(name, jobs) for name, jobs in passes.items()}
-            for name, stream in features.items():
-                require_finite(stream, name, video)
-            return features
-
-        return Pending(result, [job for jobs in passes.values() for job in jobs])
+        streams = {name: self._start(name, windows[name], frames[name]) for name in self.load(windows)}
+        return all_streams(streams, video)
 
     def frame_embedder(self, streams: Iterable[str]) -> Callable[[Image], np.ndarray] | None:
         """From one frame to its features [D], by the first of `streams` that sees each frame alone."""
@@ -91,8 +84,8 @@ class Featurizer:
         return None
 
     def _embed(self, name: str, frame: Image) -> np.ndarray:
-        jobs = self._start(name, np.zeros((1, 1)), {0.0: self._extractors[name].prepare(frame)})
-        return self._joined(name, jobs).values[0]
+        started = self._start(name, np.zeros((1, 1)), {0.0: self._extractors[name].prepare(frame)})
+        return started.result().values[0]
 
     def _build(self, name: str) -> Extractor:
         config = self.recipe.streams[name]
@@ -111,13 +104,14 @@ class Featurizer:
     def _autocast(self, name: str) -> torch.autocast:
         return mixed_precision(self.recipe.mixed_precision and name not in self.float32, self.device)
 
-    def _start(self, name: str, windows: np.ndarray, frames: dict[float, Tensor]) -> list[Future[Any]]:
+    def _start(self, name: str, windows: np.ndarray, frames: dict[float, Tensor]) -> Pending[Features]:
         extractor = self._extractors[name]
         lanes, step = 1, extractor.rows_per_pass
         if extractor.runs_in_lanes:
             lanes, step = torch.get_num_threads(), 1
         passes = np.split(windows, range(step, len(windows), step)) if step else [windows]
-        return [in_lanes(lanes, self._forward, name, times, frames) for times in passes]
+        jobs = [in_lanes(lanes, self._forward, name, times, frames) for times in passes]
+        return Pending(partial(self._joined, name, jobs), jobs)
 
     @torch.inference_mode()
     def _forward(self, name: str, times: np.ndarray, frames: dict[float, Tensor]) -> Tensor | Regions:

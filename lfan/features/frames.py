@@ -8,6 +8,7 @@ from PIL.Image import Image
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from lfan.config.schema import Config
+from lfan.runtime.lanes import Pending
 from lfan.structures import Features
 from lfan.video.excerpts import frames_of_clips
 from lfan.video.reader import Video, VideoError
@@ -83,7 +84,15 @@ def read_clips(
     yield from reading.items()
 
 
-def require_finite(features: Features, stream: str, video: Video) -> None:
-    if not all(np.isfinite(array).all() for array in features.arrays().values()):
-        remedy = "Check the weights, or set the recipe's `dtype` to float32."
-        raise VideoError(video.path, f"its {stream!r} features are not finite. {remedy}")
+def all_streams(streams: Mapping[str, Pending[Features]], video: Video) -> Pending[dict[str, Features]]:
+    """Its result raises VideoError if any features are not finite."""
+
+    def result() -> dict[str, Features]:
+        features = {name: stream.result() for name, stream in streams.items()}
+        for name, stream in features.items():
+            if not all(np.isfinite(array).all() for array in stream.arrays().values()):
+                remedy = "Check the weights, or set the recipe's `dtype` to float32."
+                raise VideoError(video.path, f"its {name!r} features are not finite. {remedy}")
+        return features
+
+    return Pending(result, [job for stream in streams.values() for job in stream.jobs])

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL.Image import Image
 
-from lfan.features.frames import PreparedVideo, read_clips, require_finite
+from lfan.features.frames import PreparedVideo, all_streams, read_clips
 from lfan.features.framing import Framing
 from lfan.inference.captioner import Captioner
 from lfan.inference.export_format import NETWORK, graph_of, read_export
@@ -57,19 +57,11 @@ class ExportedCaptioner(Captioner):
         return read_clips(clips, [readers] * len(clips))  # type: ignore[list-item]
 
     def _encode(self, frames: PreparedVideo) -> Pending[dict[str, Features]]:
-        video = frames.video
         streams = {
             name: self._start(name, [[frames.frames[name][time] for time in row] for row in windows])
             for name, windows in frames.windows.items()
         }
-
-        def result() -> dict[str, Features]:
-            features = {name: stream.result() for name, stream in streams.items()}
-            for name, stream in features.items():
-                require_finite(stream, name, video)
-            return features
-
-        return Pending(result)
+        return all_streams(streams, frames.video)
 
     def _embedding(self, name: str, frame: Image) -> np.ndarray:
         return self._start(name, [[self._export.streams[name].framing(frame)]]).result().values[0]
@@ -88,7 +80,7 @@ class ExportedCaptioner(Captioner):
                 for at, row in enumerate(group)
             }
             arrays = {key: np.stack([rows[row][key] for row in sorted(rows)]) for key in rows[0]}
-            with np.errstate(over="ignore"):  # `require_finite` names it
+            with np.errstate(over="ignore"):  # `all_streams` names it
                 return Features(**arrays | {"values": arrays["values"].astype(self._export.dtype)})
 
         return Pending(result, jobs)
